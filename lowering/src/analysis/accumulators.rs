@@ -15,9 +15,6 @@ use tilewright_ir::{Kind, Op, Value};
 
 use super::flow;
 
-/// The position of the accumulator among an mma's operands.
-const ACCUMULATOR: usize = 2;
-
 pub struct Chain {
     /// The mma or loop that takes the first value, with the position of that operand.
     pub start: (Op, usize),
@@ -69,7 +66,7 @@ impl Chain {
 
     /// Takes in the op, if all that it does with this operand is to add onto it.
     fn step(&mut self, op: Op, position: usize, is_member: &dyn Fn(Op) -> bool) -> bool {
-        if op.kind() == Kind::Mma && position == ACCUMULATOR && is_member(op) {
+        if op.kind() == Kind::Mma && position == Mma::ACCUMULATOR && is_member(op) {
             self.mmas.push(Mma(op));
             self.result = op.result();
             return true;

@@ -7,7 +7,7 @@
 //! Here `%init` and `%next` are the [`sources`] of both `%carried` and `%result`, which are their [`destinations`].
 
 use rustc_hash::FxHashSet;
-use tilewright_ir::ops::{Entry, For, While};
+use tilewright_ir::ops::{Entry, For, Mma, While};
 use tilewright_ir::{Element, Kind, Op, Value};
 
 use crate::layout::{BitMap, dim_mask};
@@ -154,7 +154,7 @@ pub fn mmas_fed_by(access: Op) -> Vec<Op> {
     let (mut mmas, mut pending) = (Vec::new(), vec![access.result()]);
     while let Some(tile) = pending.pop() {
         for (user, position) in tile.uses() {
-            if user.kind() == Kind::Mma && position < 2 {
+            if user.kind() == Kind::Mma && position < Mma::ACCUMULATOR {
                 mmas.push(user);
             } else if keeps_operand_in_buffer(user) {
                 pending.push(user.result());

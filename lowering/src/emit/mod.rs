@@ -92,7 +92,7 @@ fn emit_op(t: &Thread, op: Op) {
         Kind::Alloca => set_scalar(alloca::address(t, Alloca(op))),
         kind if kind.is_access() => copy::DIRECT.emit(t, op),
 
-        Kind::UnitMma => t.set(op.result(), matrix::unit(UnitMma(op).unit()).emit(t, UnitMma(op))),
+        Kind::UnitMma => matrix::unit(UnitMma(op).unit()).emit(t, op),
         Kind::MmaWait => matrix::async_unit(t.target).emit_wait(t, MmaWait(op)),
         Kind::TensorMemory => tcgen05::memory::declare(t, TensorMemory(op)),
         Kind::Columns => tcgen05::memory::declare_columns(t, Columns(op)),
@@ -100,7 +100,7 @@ fn emit_op(t: &Thread, op: Op) {
         Kind::FreeTensorMemory => tcgen05::memory::free(t, TensorMemory::of(op.operand(0))),
         Kind::TensorStore => tcgen05::moves::store(t, TensorStore(op)),
         Kind::TensorLoad => tcgen05::moves::load(t, op),
-        Kind::TensorMma => tcgen05::multiply::mma(t, TensorMma(op)),
+        Kind::TensorMma => matrix::async_unit(t.target).emit(t, op),
         Kind::Clear => tcgen05::mma_warp::clear(t, Columns::of(op.operand(0))),
         Kind::Publish => tcgen05::mma_warp::publish(t, Columns::of(op.operand(0))),
         Kind::Wait if task_of(op) == Task::Mma => tcgen05::mma_warp::await_operand(t, Wait(op)),

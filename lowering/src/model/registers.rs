@@ -93,7 +93,7 @@ fn of_schedule(program: &Program, candidate: &Candidate, counted: Op, slots: &[S
             slots[earlier].stage == slot.stage && slots[earlier].order > slot.order && has_tiles
         };
         if (0..number).any(overtakes) {
-            let starts_afresh = weigh(op.operand(2)) == 0;
+            let starts_afresh = weigh(Mma(op).acc()) == 0;
             extra += if starts_afresh { weigh(op.result()) } else { 0 };
             extra += if mma.lhs == Supply::Registers { weigh(op.operand(0)) } else { 0 };
         }

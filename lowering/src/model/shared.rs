@@ -1,14 +1,14 @@
 //! The shared memory that a plan needs, and what an SM can give it. `sched-allocate` later places it byte by byte.
 
 use rustc_hash::FxHashMap;
-use tilewright_ir::plan::{MmaPlan, Supply, Unit};
+use tilewright_ir::plan::{MmaPlan, Supply};
 use tilewright_ir::{Kind, Op};
 
 use super::candidate::Candidate;
 use crate::Target;
 use crate::analysis::access::moved_tile;
 use crate::hardware::copy;
-use crate::hardware::matrix::tcgen05;
+use crate::hardware::matrix::{self, tcgen05};
 use crate::layout::tile_bytes;
 use crate::target::MOST_ALIGNMENT;
 
@@ -38,7 +38,7 @@ pub fn operand_bytes(mmas: &FxHashMap<Op, MmaPlan>) -> usize {
         lasting += bytes_with(Supply::SharedOnce);
         passing = bytes_with(Supply::Shared).max(passing);
     }
-    let has_tensor_memory = mmas.values().any(|mma| mma.unit == Unit::Tcgen05);
+    let has_tensor_memory = mmas.values().any(matrix::is_in_tensor_memory);
     lasting + passing + usize::from(has_tensor_memory) * tcgen05::memory::SHARED_BYTES
 }
 

@@ -4,7 +4,7 @@
 //! probabilities. Tiles that are never live together share columns.
 
 use rustc_hash::FxHashMap;
-use tilewright_ir::plan::{MmaPlan, Supply, Unit};
+use tilewright_ir::plan::{MmaPlan, Supply};
 use tilewright_ir::{Kind, Op};
 
 use super::candidate::Candidate;
@@ -14,7 +14,7 @@ use super::shared;
 use crate::Target;
 use crate::analysis::accumulators::{self, Chain};
 use crate::analysis::{flow, tokens};
-use crate::hardware::matrix::tcgen05;
+use crate::hardware::matrix::{self, tcgen05};
 use crate::layout::{Matmul, TensorLayout};
 use crate::target::TENSOR_COLUMNS;
 
@@ -48,12 +48,12 @@ pub struct Placement {
     pub columns: usize,
 }
 
-/// The chains of the mmas that a plan gives to tcgen05.
+/// The chains of the mmas whose accumulators a plan keeps in tensor memory.
 pub fn chains(ops: &[Op], mmas: &FxHashMap<Op, MmaPlan>) -> Vec<Chain> {
-    if mmas.values().all(|mma| mma.unit != Unit::Tcgen05) {
+    if !mmas.values().any(matrix::is_in_tensor_memory) {
         return Vec::new();
     }
-    accumulators::chains(ops, &|op| mmas[&op].unit == Unit::Tcgen05)
+    accumulators::chains(ops, &|op| matrix::is_in_tensor_memory(&mmas[&op]))
 }
 
 impl Placement {

@@ -173,7 +173,7 @@ impl Timing<'_> {
                 activity.latency = self.program.target.speeds().shared_latency;
             } else if is_async(node.op) {
                 activity.in_unit = time_for(price.cost.background);
-                let accumulator = node.op.operand(2);
+                let accumulator = Mma(node.op).acc();
                 activity.continues = graph.node_of(accumulator).filter(|_| accumulator.def().is_some_and(is_async));
             } else if self.candidate.copies.contains_key(&node.op) {
                 // The tile is in shared memory by now. What a ring cannot hide is counted for the whole loop.
@@ -267,7 +267,7 @@ impl Timing<'_> {
 
 /// Whether an mma's accumulator starts afresh in each run of its block.
 fn starts_afresh(mma: Op) -> bool {
-    mma.operand(2).as_constant().is_some()
+    Mma(mma).acc().as_constant().is_some()
 }
 
 fn is_result_used(access: Op) -> bool {
@@ -294,9 +294,9 @@ pub fn only_accumulates(program: &Program, candidate: &Candidate, counted: Op) -
     };
     let has_spare_buffers = nodes.iter().filter_map(|node| candidate.ring_of(node.op)).all(has_spare_buffer);
     let is_chained = |op: Op| {
-        let is_added_to = |(user, position): (Op, usize)| user.kind() == Kind::Mma && position == 2;
+        let is_added_to = |(user, position): (Op, usize)| user.kind() == Kind::Mma && position == Mma::ACCUMULATOR;
         let goes_on = matches!(op.result().uses()[..], [only] if is_added_to(only) || only.0.kind() == Kind::ScfYield);
-        goes_on && op.operand(2).def().is_none_or(|earlier| earlier.kind() == Kind::Mma)
+        goes_on && Mma(op).acc().def().is_none_or(|earlier| earlier.kind() == Kind::Mma)
     };
     mmas.peek().is_some()
         && has_spare_buffers

@@ -4,8 +4,8 @@
 //! so this guesses them: from each mma and each load, as `sched-assign-layouts` mostly will.
 
 use rustc_hash::FxHashMap;
-use tilewright_ir::ops::{Reduce, Scan};
-use tilewright_ir::plan::{MmaPlan, Supply, Unit};
+use tilewright_ir::ops::{Mma, Reduce, Scan};
+use tilewright_ir::plan::{MmaPlan, Supply};
 use tilewright_ir::{Kind, Op, Value};
 
 use super::candidate::Candidate;
@@ -184,8 +184,8 @@ impl Work {
         let is_paired = plan.stages > 0 && candidate.copies.values().any(|copy| copy.halved);
         let planned =
             PlannedMma { matmul, accumulator: &accumulator, lhs_in_registers, ctas: 1 + usize::from(is_paired) };
-        // One compute warp issues tcgen05's mmas for all, once all are ready.
-        let has_barrier = plan.unit == Unit::Tcgen05 && plan.stages == 0;
+        // One compute warp issues such mmas for all, once all are ready.
+        let has_barrier = matrix::is_in_tensor_memory(plan) && plan.stages == 0;
         let mut price = Price { cost: matrix::unit(plan.unit).cost(&planned, self.speeds), has_barrier };
         for (side, supply) in [plan.lhs, plan.rhs].into_iter().enumerate() {
             let operand = op.operand(side);
@@ -193,7 +193,7 @@ impl Work {
             let splits_columns = || matmul.n_bits().iter().any(|bit| accumulator.warps.contains(bit));
             let is_from_mma = || flow::find_origin(operand, |origin| origin.kind() == Kind::Mma).is_some();
             let is_exchanged =
-                supply == Supply::Registers && plan.unit != Unit::Tcgen05 && splits_columns() && is_from_mma();
+                supply == Supply::Registers && !matrix::is_in_tensor_memory(plan) && splits_columns() && is_from_mma();
             if supply == Supply::Shared || is_exchanged {
                 let moves = if is_exchanged { 2.0 } else { 1.0 };
                 price.cost.threads += self.speeds.shared_accesses(moves * tile_bytes(operand.ty()) as f64);
@@ -235,7 +235,7 @@ impl Work {
 
 fn is_only_operand(tile: Value) -> bool {
     tile.uses().into_iter().all(|(user, position)| match user.kind() {
-        Kind::Mma => position < 2,
+        Kind::Mma => position < Mma::ACCUMULATOR,
         Kind::Reshape | Kind::Permute => is_only_operand(user.result()),
         _ => false,
     })

@@ -17,7 +17,7 @@
 
 use rustc_hash::FxHashSet;
 use tilewright_ir::ops::For;
-use tilewright_ir::plan::{Slot, Supply, Unit};
+use tilewright_ir::plan::{Slot, Supply};
 use tilewright_ir::{Kind, Op, Value};
 
 use super::rings::LEAST_STAGES;
@@ -130,7 +130,7 @@ pub fn can_carry(graph: &Dependences, candidate: &Candidate, slots: &[Slot]) -> 
     let mut in_buffers = Vec::new();
     for node in &graph.nodes {
         let Some(mma) = candidate.mmas.get(&node.op) else { continue };
-        if mma.unit == Unit::Tcgen05 {
+        if matrix::is_in_tensor_memory(mma) {
             in_buffers.push(node.op.result());
         }
         for (side, _) in [mma.lhs, mma.rhs].into_iter().enumerate().filter(|&(_, supply)| supply == Supply::Ring) {
@@ -199,7 +199,7 @@ pub fn mma_that_can_hold_lhs(program: &Program, candidate: &Candidate, counted: 
     let plan = candidate.mmas[&early.op];
     let is_invariant = matches!(plan.lhs, Supply::Ring | Supply::SharedOnce) && !counted.encloses(early.op.operand(0));
     (is_invariant
-        && plan.unit != Unit::Tcgen05
+        && !matrix::is_in_tensor_memory(&plan)
         && matrix::unit(plan.unit).takes_lhs_from_registers(Matmul::of(early.op)))
     .then_some(early.op)
 }

@@ -6,14 +6,15 @@
 //! work on the other.
 
 use rustc_hash::FxHashSet;
-use tilewright_ir::ops::Load;
-use tilewright_ir::plan::{Cooperation, Supply, Task, Unit};
+use tilewright_ir::ops::{Load, Mma};
+use tilewright_ir::plan::{Cooperation, Supply, Task};
 use tilewright_ir::{Op, Value};
 
 use super::roles;
 use crate::analysis::accumulators::Chain;
 use crate::analysis::flow;
 use crate::analysis::load_warp::LoadWarp;
+use crate::hardware::matrix;
 use crate::hardware::matrix::tcgen05::{FULL_ROWS, MOST_COLUMNS};
 use crate::layout::Matmul;
 use crate::model::tensor_memory::{self, Placement};
@@ -70,7 +71,7 @@ fn needs_no_compute_warp(program: &Program, candidate: &Candidate, chain: &Chain
 fn only_feeds(tile: Value, mmas: &FxHashSet<Op>) -> bool {
     tile.uses().into_iter().all(|(user, position)| match flow::keeps_operand_in_buffer(user) {
         true => only_feeds(user.result(), mmas),
-        false => position < 2 && mmas.contains(&user),
+        false => position < Mma::ACCUMULATOR && mmas.contains(&user),
     })
 }
 
@@ -127,7 +128,7 @@ pub fn loads_to_halve(program: &Program, candidate: &Candidate) -> FxHashSet<Op>
             && flow::column_dims(mma).is_some();
         is_possible.then_some(load)
     };
-    let mmas = program.mmas.iter().filter(|&op| candidate.mmas[op].unit == Unit::Tcgen05);
+    let mmas = program.mmas.iter().filter(|&op| matrix::is_in_tensor_memory(&candidate.mmas[op]));
     let loads = mmas.map(halvable_load).collect::<Option<FxHashSet<_>>>().unwrap_or_default();
     let rings: FxHashSet<_> = loads.iter().map(|load| candidate.copies[load].ring).collect();
     let shares_ring = |op: &Op| candidate.ring_of(*op).is_some_and(|copy| rings.contains(&copy.ring));

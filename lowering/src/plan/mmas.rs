@@ -1,7 +1,6 @@
 //! For each mma: its matrix unit, its accumulator's layout, and how its operands get there.
 
 use rustc_hash::FxHashMap;
-use tilewright_ir::hints::Hint;
 use tilewright_ir::ops::{Entry, Mma, Permute};
 use tilewright_ir::plan::{CopyPlan, MmaPlan, Supply, Unit};
 use tilewright_ir::{Kind, Op, Value};
@@ -81,8 +80,9 @@ impl Setting<'_> {
             }
             // An accumulator that has no room in tensor memory stays in registers, and an operand goes to shared memory.
             let unplaced = placement.chains.iter().zip(&placement.accumulators).filter(|(_, first)| first.is_none());
+            let in_registers: Vec<_> = UNITS.into_iter().filter(|unit| !unit.uses_tensor_memory()).collect();
             for &mma in unplaced.flat_map(|(chain, _)| &chain.mmas) {
-                plans.insert(*mma, self.plan(*mma, &UNITS[1..]));
+                plans.insert(*mma, self.plan(*mma, &in_registers));
             }
             for (&mma, _) in placement.operands.iter().filter(|(_, first)| first.is_none()) {
                 plans.insert(mma, MmaPlan { lhs: Supply::Shared, ..plans[&mma] });
@@ -99,8 +99,7 @@ impl Setting<'_> {
         if let Some(reason) = unit.obstacle(matmul, self.program.target) {
             return Some(reason);
         }
-        if unit.kind() == Unit::Tcgen05 && self.program.target.hint(*self.program.entry, Hint::AllowTcgen05) == Some(0)
-        {
+        if unit.switch().is_some_and(|switch| self.program.target.hint(*self.program.entry, switch) == Some(0)) {
             return Some(Reason::ForbiddenByHint);
         }
         if self.warps < unit.warps_per_instruction() {

@@ -1,7 +1,7 @@
 //! Records what the winning candidate does with each op, and why it does nothing faster.
 
 use tilewright_ir::hints::Hint;
-use tilewright_ir::plan::{Attached, Engine, RunBy, Supply, Task, Unit};
+use tilewright_ir::plan::{Attached, Engine, RunBy, Supply, Task};
 use tilewright_ir::{Kind, Op};
 
 use super::loads::{self, Load};
@@ -167,7 +167,7 @@ fn mma(search: &Search, candidate: &Candidate, op: Op) {
     let faster = UNITS.iter().take_while(|unit| unit.kind() != plan.unit);
     let next_faster = faster.clone().filter(|unit| unit.is_on(search.program.target)).last();
     if let Some(&faster) = next_faster.or(faster.last().filter(|_| !matrix::unit(plan.unit).is_async())) {
-        let is_crowded_out = (faster.kind() == Unit::Tcgen05).then_some(Reason::NoRoomInTensorMemory);
+        let is_crowded_out = faster.uses_tensor_memory().then_some(Reason::NoRoomInTensorMemory);
         if let Some(reason) = setting.obstacle(matmul, faster).or(is_crowded_out) {
             Decision::refuse(faster.feature(), reason).record(op.loc());
         }
@@ -176,7 +176,7 @@ fn mma(search: &Search, candidate: &Candidate, op: Op) {
         Supply::Ring => "its ring",
         Supply::Shared => "shared memory",
         Supply::SharedOnce => "shared memory, written once",
-        Supply::Registers if plan.unit == Unit::Tcgen05 => "tensor memory",
+        Supply::Registers if matrix::is_in_tensor_memory(&plan) => "tensor memory",
         Supply::Registers => "registers",
     });
     let (m, n, k) = (matmul.m(), matmul.n(), matmul.k());

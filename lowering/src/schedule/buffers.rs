@@ -18,7 +18,7 @@
 
 use rustc_hash::FxHashMap;
 use tilewright_ir::ops::{Entry, Fill, FillGather, Gather, Load, Mma, OrderFills, Permute, Ring, UnitMma, Wait};
-use tilewright_ir::plan::{Attached, CopyPlan, MmaPlan, Slot, Supply, Task, Unit, Vectors};
+use tilewright_ir::plan::{Attached, CopyPlan, MmaPlan, Slot, Supply, Task, Vectors};
 use tilewright_ir::{Builder, Kind, Op, Result, Value};
 
 use super::streaming;
@@ -176,7 +176,7 @@ fn supply_operands(op: Mma, accumulators: &Accumulators) {
         Supply::SharedOnce => share(&Builder::after_value(op.operand(side)), side),
         Supply::Registers => op.operand(side),
     });
-    if plan.unit == Unit::Tcgen05 {
+    if matrix::is_in_tensor_memory(&plan) {
         return accumulators.multiply(op, [lhs, rhs]);
     }
     let scheduled =

@@ -200,7 +200,7 @@ impl Thread<'_> {
     }
 
     fn nearest_even(&self) -> Attr {
-        self.ctx().parse_attribute("#nvvm.fp_rnd_mode<rn>")
+        self.nvvm_attribute("fp_rnd_mode", "rn")
     }
 
     /// `cvt.rn.f16x2.e4m3x2` or `.e5m2x2`, of one or two values.
@@ -237,7 +237,7 @@ impl Thread<'_> {
             .a(high.into())
             .b(low.into())
             .rnd(self.nearest_even().into())
-            .sat(self.ctx().parse_attribute("#nvvm.sat_mode<satfinite>").into())
+            .sat(self.nvvm_attribute("sat_mode", "satfinite").into())
             .dst_ty(Attr::from(self.ctx().number(to)).into());
         let mut codes = self.unpack(&[self.upstream(convert.build()).pure()], self.int(8));
         codes.truncate(pair.len());

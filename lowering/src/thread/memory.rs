@@ -67,7 +67,7 @@ impl Thread<'_> {
             .start(nvvm::FenceProxyAcquireOperation::builder)
             .addr(self.pointer(address, GENERIC_SPACE).into())
             .size(self.i32(DESCRIPTOR_BYTES as i64).into())
-            .scope(self.ctx().parse_attribute("#nvvm.mem_scope<gpu>").into());
+            .scope(self.nvvm_attribute("mem_scope", "gpu").into());
         self.upstream(fence.build()).done();
     }
 

@@ -127,6 +127,11 @@ impl<'m> Thread<'m> {
         self.ctx().integer(bits)
     }
 
+    /// `#nvvm.name<body>`.
+    pub fn nvvm_attribute(&self, name: &str, body: &str) -> Attr {
+        self.ctx().parse_attribute(&format!("#nvvm.{name}<{body}>"))
+    }
+
     pub fn cluster_size(&self) -> usize {
         Cluster::size_of(*self.entry)
     }

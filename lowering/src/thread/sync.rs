@@ -122,7 +122,7 @@ impl Thread<'_> {
 
     /// Orders accesses that reach the same memory through different virtual addresses.
     pub fn alias_fence(&self) {
-        let kind = self.ctx().parse_attribute("#nvvm.proxy_kind<alias>");
+        let kind = self.nvvm_attribute("proxy_kind", "alias");
         let fence = self.start(nvvm::FenceProxyOperation::builder).kind(kind.into());
         self.upstream(fence.build()).done();
     }

@@ -76,6 +76,12 @@ impl View {
     }
 }
 
+impl Mma {
+    /// Positions among the operands, which are the same in `sched.mma`. The two operands come before these.
+    pub const ACCUMULATOR: usize = 2;
+    pub const FIRST_SCALE: usize = 3;
+}
+
 impl Load {
     /// The elements between the starts of neighbouring tiles, along each dimension.
     pub fn tile_steps(self) -> Vec<usize> {

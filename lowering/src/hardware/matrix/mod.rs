@@ -11,7 +11,7 @@ pub mod wgmma;
 
 use tilewright_ir::Op;
 use tilewright_ir::ops::{Columns, TensorMma, UnitMma};
-use tilewright_ir::plan::Unit;
+use tilewright_ir::plan::{MmaPlan, Unit};
 
 pub use self::unit::{LayoutWishes, MatrixUnit, PlannedMma};
 use crate::Target;
@@ -22,6 +22,11 @@ pub static UNITS: [&dyn MatrixUnit; 4] = [&tcgen05::Tcgen05, &wgmma::Wgmma, &mma
 
 pub fn unit(kind: Unit) -> &'static dyn MatrixUnit {
     *UNITS.iter().find(|unit| unit.kind() == kind).expect("every kind of unit is listed")
+}
+
+/// Whether a plan keeps an mma's accumulator in tensor memory.
+pub fn is_in_tensor_memory(plan: &MmaPlan) -> bool {
+    unit(plan.unit).uses_tensor_memory()
 }
 
 /// The fastest unit that takes these types and shapes, given enough warps and registers.

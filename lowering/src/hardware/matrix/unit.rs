@@ -1,7 +1,8 @@
 //! The interface that every matrix unit has.
 
-use tilewright_ir::Value;
-use tilewright_ir::ops::{MmaWait, UnitMma};
+use tilewright_ir::Op;
+use tilewright_ir::hints::Hint;
+use tilewright_ir::ops::MmaWait;
 use tilewright_ir::plan::Unit;
 
 use crate::Target;
@@ -45,6 +46,11 @@ pub trait MatrixUnit: Sync {
         true
     }
 
+    /// The hint with which a user can forbid it.
+    fn switch(&self) -> Option<Hint> {
+        None
+    }
+
     /// Why the unit cannot take these types and shapes, if it cannot.
     fn obstacle(&self, matmul: Matmul, target: &Target) -> Option<Reason>;
 
@@ -60,6 +66,12 @@ pub trait MatrixUnit: Sync {
 
     /// Whether it works on registers meanwhile. They can then not be spilled until it is waited for.
     fn pins_registers(&self) -> bool {
+        false
+    }
+
+    /// Whether its accumulator is in tensor memory, and with it a left operand that threads supply. One thread then
+    /// issues each mma for all compute warps.
+    fn uses_tensor_memory(&self) -> bool {
         false
     }
 
@@ -93,8 +105,8 @@ pub trait MatrixUnit: Sync {
 
     fn cost(&self, mma: &PlannedMma, speeds: &Speeds) -> Cost;
 
-    /// Writes one thread's code, and gives its registers of the result.
-    fn emit(&self, t: &Thread, op: UnitMma) -> Vec<Value>;
+    /// Writes one thread's code for a `sched.mma`, or for a `sched.tensor_mma` if the unit uses tensor memory.
+    fn emit(&self, t: &Thread, op: Op);
 
     /// Writes the code for a wait. Only an asynchronous unit has one.
     fn emit_wait(&self, _t: &Thread, _op: MmaWait) {}

@@ -1,7 +1,7 @@
 //! Makes each op agree with the layouts that its tiles were given, by converting or recomputing those that differ.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tilewright_ir::ops::{Entry, UnitMma};
+use tilewright_ir::ops::{Entry, Mma, UnitMma};
 use tilewright_ir::plan::{Attached, MmaPlan};
 use tilewright_ir::{Block, Builder, Kind, Op, Value};
 
@@ -67,7 +67,7 @@ impl Converter<'_> {
         const ASSIGNED: &str = "every tile that is not recomputable has a layout";
         match op.kind() {
             Kind::UnitMma if position == 0 => rules::lhs_layout(UnitMma(op)),
-            Kind::UnitMma if position > 2 => rules::scales_layout(UnitMma(op), position - 3),
+            Kind::UnitMma if position >= Mma::FIRST_SCALE => rules::scales_layout(UnitMma(op), position - Mma::FIRST_SCALE),
             Kind::UnitMma => rules::accumulator_layout(UnitMma(op)),
             Kind::TensorStore => rules::moved_layout(op),
             Kind::FillGather => Vector::of(op).copy_layout(self.warps),

@@ -1,6 +1,6 @@
 //! The asynchronous mmas that are in flight at one point of a block, and the ops that must wait for them.
 
-use tilewright_ir::ops::{Columns, For, MmaWait, Ring, UnitMma};
+use tilewright_ir::ops::{Columns, For, Mma, MmaWait, Ring, UnitMma};
 use tilewright_ir::{Block, Builder, Kind, Op, Value};
 
 use crate::analysis::scheduled::{buffer_operands, buffer_owner, columns_of, columns_overlap, ring_of};
@@ -9,13 +9,10 @@ use crate::hardware::copy::has_mbarriers;
 use crate::hardware::matrix::is_async_mma;
 use crate::hardware::matrix::tcgen05::MOST_IN_FLIGHT;
 
-/// The position of the accumulator among an mma's operands.
-const ACCUMULATOR: usize = 2;
-
 /// The mma that takes this one's result as its accumulator, if that is the result's only use. The tensor cores run
 /// the two in order, so no wait is needed between them.
 pub fn continuation(mma: Op) -> Option<Op> {
-    let [(user, ACCUMULATOR)] = mma.results().first()?.uses()[..] else { return None };
+    let [(user, Mma::ACCUMULATOR)] = mma.results().first()?.uses()[..] else { return None };
     (is_async_mma(user) && user.block() == mma.block()).then_some(user)
 }
 

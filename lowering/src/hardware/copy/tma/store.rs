@@ -221,7 +221,7 @@ fn add_box(t: &Thread, descriptor: Value, source: Value, coordinates: &[Value]) 
         .start(nvvm::CpAsyncBulkTensorReduceOperation::builder)
         .tma_descriptor(descriptor.into())
         .src_mem(source.into())
-        .red_kind(t.ctx().parse_attribute("#nvvm.tma_redux_kind<add>").into())
+        .red_kind(t.nvvm_attribute("tma_redux_kind", "add").into())
         .coordinates(&ods::values(coordinates));
     t.upstream(add.build()).segments([1, 1, coordinates.len(), 0]).done();
 }

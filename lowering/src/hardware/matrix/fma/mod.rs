@@ -5,7 +5,7 @@ pub mod emit;
 
 use tilewright_ir::ops::UnitMma;
 use tilewright_ir::plan::Unit;
-use tilewright_ir::{Element, Value};
+use tilewright_ir::{Element, Op};
 
 use super::unit::{LayoutWishes, MatrixUnit, PlannedMma};
 use crate::Target;
@@ -74,8 +74,8 @@ impl MatrixUnit for Fma {
         Cost { threads, background: Usage::default(), latency: speeds.shared_latency }
     }
 
-    fn emit(&self, t: &Thread, op: UnitMma) -> Vec<Value> {
-        emit::mma(t, op)
+    fn emit(&self, t: &Thread, op: Op) {
+        t.set(op.result(), emit::mma(t, UnitMma(op)));
     }
 }
 

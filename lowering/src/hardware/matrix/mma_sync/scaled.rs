@@ -77,7 +77,6 @@ pub fn instruction(t: &Thread, op: UnitMma, format: Format, piece: &Piece) -> Ve
         _ => (64, ["e2m1"; 2].map(String::from)),
     };
     let scale_type = if format == Format::Nvfp4 { "ue4m3" } else { "ue8m0" };
-    let attribute = |text: String| t.ctx().parse_attribute(&text).into();
     let (first, sum_types) = (t.bits(t.int(16), 0), Vec::from_iter(piece.sums.iter().map(|sum| sum.ty())));
     let mma = t
         .start(nvvm::MmaBlockScaleOperation::builder)
@@ -91,12 +90,12 @@ pub fn instruction(t: &Thread, op: UnitMma, format: Format, piece: &Piece) -> Ve
         .scale_b_data(column_scales.into())
         .byte_id_b(first.into())
         .thread_id_b(first.into())
-        .shape(attribute(format!("#nvvm.shape<m = 16, n = 8, k = {k}>")))
-        .multiplicand_a_ptx_type(attribute(format!("#nvvm.mma_type<{lhs_type}>")))
-        .multiplicand_b_ptx_type(attribute(format!("#nvvm.mma_type<{rhs_type}>")))
-        .scale_vec_size(attribute(format!("#nvvm.scale_vec_size<x{}>", format.scales_per_instruction())))
-        .block_scale_format(attribute(format!("#nvvm.block_scale_format<{scale_type}>")))
-        .kind(attribute(format!("#nvvm.block_scale_kind<{}>", format.kind())));
+        .shape(t.nvvm_attribute("shape", &format!("m = 16, n = 8, k = {k}")).into())
+        .multiplicand_a_ptx_type(t.nvvm_attribute("mma_type", &lhs_type).into())
+        .multiplicand_b_ptx_type(t.nvvm_attribute("mma_type", &rhs_type).into())
+        .scale_vec_size(t.nvvm_attribute("scale_vec_size", &format!("x{}", format.scales_per_instruction())).into())
+        .block_scale_format(t.nvvm_attribute("block_scale_format", scale_type).into())
+        .kind(t.nvvm_attribute("block_scale_kind", format.kind()).into());
     let sums = t.upstream(mma.build()).segments([lhs.len(), rhs.len(), piece.sums.len(), 1, 1, 1, 1, 1, 1]).value();
     t.fields_of(sums, &sum_types)
 }

@@ -11,13 +11,9 @@ use crate::thread::mbarrier::Mbarrier;
 /// LLVM's address space for tensor memory.
 const TENSOR_SPACE: u32 = 6;
 
-fn attribute(t: &Thread, name: &str, case: &str) -> Attr {
-    t.ctx().parse_attribute(&format!("#nvvm.{name}<{case}>"))
-}
-
 /// All tcgen05 instructions of a kernel must name the same size of group.
 fn cta_group(t: &Thread) -> Attr {
-    attribute(t, "cta_group", if is_paired(t.entry) { "cta_2" } else { "cta_1" })
+    t.nvvm_attribute("cta_group", if is_paired(t.entry) { "cta_2" } else { "cta_1" })
 }
 
 pub fn pointer(t: &Thread, address: Value) -> Value {
@@ -46,7 +42,7 @@ pub fn free(t: &Thread, address: Value, columns: usize) {
 }
 
 fn fence(t: &Thread, side: &str) {
-    let fence = t.start(nvvm::Tcgen05FenceOperation::builder).kind(attribute(t, "tcgen05_fence", side).into());
+    let fence = t.start(nvvm::Tcgen05FenceOperation::builder).kind(t.nvvm_attribute("tcgen05_fence", side).into());
     t.upstream(fence.build()).done();
 }
 
@@ -57,7 +53,7 @@ pub fn fence_after_sync(t: &Thread) {
 
 /// Waits for the thread's loads or stores, which `direction` names, and keeps them before later barriers.
 pub fn complete_moves(t: &Thread, direction: &str) {
-    let wait = t.start(nvvm::Tcgen05WaitOperation::builder).kind(attribute(t, "tcgen05_wait", direction).into());
+    let wait = t.start(nvvm::Tcgen05WaitOperation::builder).kind(t.nvvm_attribute("tcgen05_wait", direction).into());
     t.upstream(wait.build()).done();
     fence(t, "before");
 }
@@ -67,7 +63,7 @@ pub fn load(t: &Thread, shape: &str, address: Value, words: usize) -> Vec<Value>
         .start(nvvm::Tcgen05LdOperation::builder)
         .res(t.int(32).vector(&[words]).into())
         .tmem_addr(pointer(t, address).into())
-        .shape(attribute(t, "tcgen05_ldst_shape", shape).into());
+        .shape(t.nvvm_attribute("tcgen05_ldst_shape", shape).into());
     t.items_of(t.upstream(load.build()).value(), t.int(32), words)
 }
 
@@ -76,7 +72,7 @@ pub fn store(t: &Thread, shape: &str, address: Value, words: &[Value]) {
         .start(nvvm::Tcgen05StOperation::builder)
         .tmem_addr(pointer(t, address).into())
         .val(t.vector_of(words).into())
-        .shape(attribute(t, "tcgen05_ldst_shape", shape).into());
+        .shape(t.nvvm_attribute("tcgen05_ldst_shape", shape).into());
     t.upstream(store.build()).done();
 }
 
@@ -89,7 +85,7 @@ pub fn mma(t: &Thread, kind: &str, accumulator: Value, [lhs, rhs]: [Value; 2], f
         .matrix_b(rhs.into())
         .idesc(t.i32(form.into()).into())
         .enable_input_d(accumulates.into())
-        .kind(attribute(t, "tcgen05_mma_kind", kind).into())
+        .kind(t.nvvm_attribute("tcgen05_mma_kind", kind).into())
         .cta_group(cta_group(t).into());
     t.upstream(mma.build()).segments([1, 1, 1, 1, 1, 0, 0]).done();
 }
@@ -113,9 +109,9 @@ pub fn scaled_mma(
         .enable_input_d(accumulates.into())
         .scale_a(pointer(t, lhs_scales).into())
         .scale_b(pointer(t, rhs_scales).into())
-        .kind(attribute(t, "block_scale_kind", format.kind()).into())
+        .kind(t.nvvm_attribute("block_scale_kind", format.kind()).into())
         .cta_group(cta_group(t).into())
-        .block_scale(attribute(t, "tcgen05_mma_block_scale", block).into());
+        .block_scale(t.nvvm_attribute("tcgen05_mma_block_scale", block).into());
     t.upstream(mma.build()).done();
 }
 

@@ -19,9 +19,10 @@ pub mod moves;
 pub mod multiply;
 pub mod scales;
 
-use tilewright_ir::ops::{MmaWait, UnitMma};
+use tilewright_ir::hints::Hint;
+use tilewright_ir::ops::{MmaWait, TensorMma};
 use tilewright_ir::plan::Unit;
-use tilewright_ir::{Element, Value};
+use tilewright_ir::{Element, Op};
 
 use super::descriptor::{self, K_BYTES};
 use super::mma_sync::{MmaSync, is_double};
@@ -66,6 +67,10 @@ impl MatrixUnit for Tcgen05 {
         target.has_tensor_memory
     }
 
+    fn switch(&self) -> Option<Hint> {
+        Some(Hint::AllowTcgen05)
+    }
+
     fn obstacle(&self, matmul: Matmul, target: &Target) -> Option<Reason> {
         let is_integer = matmul.lhs.element() == Some(Element::I8) && matmul.scales.is_none();
         let takes_scales = Format::of(matmul).is_some() && matmul.m() >= FULL_ROWS && matmul.rank() == 2;
@@ -90,6 +95,10 @@ impl MatrixUnit for Tcgen05 {
     }
 
     fn is_async(&self) -> bool {
+        true
+    }
+
+    fn uses_tensor_memory(&self) -> bool {
         true
     }
 
@@ -146,8 +155,8 @@ impl MatrixUnit for Tcgen05 {
         Cost { threads, background, latency: speeds.wgmma_latency }
     }
 
-    fn emit(&self, _: &Thread, _: UnitMma) -> Vec<Value> {
-        unreachable!("the verifier demands a `sched.tensor_mma` for this unit")
+    fn emit(&self, t: &Thread, op: Op) {
+        multiply::mma(t, TensorMma(op));
     }
 
     fn emit_wait(&self, t: &Thread, op: MmaWait) {

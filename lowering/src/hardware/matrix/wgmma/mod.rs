@@ -8,7 +8,7 @@ pub mod ping_pong;
 mod register_operand;
 mod shared_operand;
 
-use tilewright_ir::Value;
+use tilewright_ir::Op;
 use tilewright_ir::ops::{MmaWait, UnitMma};
 use tilewright_ir::plan::Unit;
 
@@ -105,8 +105,8 @@ impl MatrixUnit for Wgmma {
         Cost { threads, background, latency: speeds.wgmma_latency }
     }
 
-    fn emit(&self, t: &Thread, op: UnitMma) -> Vec<Value> {
-        emit::mma(t, op)
+    fn emit(&self, t: &Thread, op: Op) {
+        t.set(op.result(), emit::mma(t, UnitMma(op)));
     }
 
     fn emit_wait(&self, t: &Thread, op: MmaWait) {
