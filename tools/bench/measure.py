@@ -142,7 +142,7 @@ def main() -> None:
     parser.add_argument("--no-triton", action="store_true")
     parser.add_argument("--json", type=Path)
     args = parser.parse_args()
-    compilers = sorted(p for p in args.out.iterdir() if p.is_dir() and p.name != "bytecode")
+    compilers = sorted(p for p in args.out.iterdir() if p.is_dir() and p.name not in ("bytecode", "sm_80"))
     names = ["library", "triton", *(p.name for p in compilers)]
     print(f"{torch.cuda.get_device_name():31}", *(f"{n:>9}" for n in names), "ours/best")
     results = {}
