@@ -57,6 +57,8 @@ steppers! {
         "Insert barriers and proxy fences";
     PingPong "sched-ping-pong", ping_pong::run, never,
         "Let two warpgroups issue their mmas alternately";
+    ShareMbarriers "sched-share-mbarriers", share_mbarriers::run, never,
+        "Give one set of mbarriers to rings that are always used together";
 }
 
 /// The passes before the first step and after the last.
@@ -102,7 +104,7 @@ static PIPELINES: [Pipeline; 5] = [
         summary: "Internal: the second half of tile-to-scheduled, which carries the plan out",
         passes: "sched-merge-blocks,sched-buffers,sched-prefetch,sched-split-roles,sched-pipeline,\
                  sched-assign-layouts,sched-place-waits,sched-defer-stores,sched-allocate,sched-synchronise,\
-                 sched-ping-pong",
+                 sched-ping-pong,sched-share-mbarriers",
     },
 ];
 

@@ -61,7 +61,7 @@ def Sched_Columns : TypeDef<Sched_Dialect, "Columns"> {
 
 def Sched_Step : Tile_Enum<"Step", [
   "expand", "split_cluster", "plan", "merge_blocks", "buffers", "prefetch", "split_roles", "pipeline",
-  "assign_layouts", "place_waits", "defer_stores", "allocate", "synchronise", "ping_pong"]>;
+  "assign_layouts", "place_waits", "defer_stores", "allocate", "synchronise", "ping_pong", "share_mbarriers"]>;
 def Sched_Task : Tile_Enum<"Task", ["compute", "load", "mma", "prefetch", "idle"]>;
 def Sched_Unit : Tile_Enum<"Unit", ["fma", "mma_sync", "wgmma", "tcgen05"]>;
 def Sched_Engine : Tile_Enum<"Engine", ["direct", "cp_async", "tma"]>;

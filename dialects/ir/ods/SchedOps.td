@@ -39,9 +39,11 @@ def Sched_RingOp : Sched_Op<"ring"> {
     The copy `engine` decides who fills the ring and how its readers learn that a buffer is full. With `multicast`,
     that many CTAs each fill a share of every buffer for all of them. The ring is `followed` if a token orders
     another op after its load, so that its waits must not move. `barriers` is the offset of its mbarriers.
+    A `follower` has those of another ring: it is filled, awaited and released right after that one, and together with it.
   }];
   let arguments = (ins TypeAttrOf<Sched_Buffer>:$buffer, I64Attr:$stages, Sched_Engine:$engine,
-                       OptionalAttr<I64Attr>:$multicast, UnitAttr:$followed, OptionalAttr<I64Attr>:$barriers);
+                       OptionalAttr<I64Attr>:$multicast, UnitAttr:$followed, OptionalAttr<I64Attr>:$barriers,
+                       UnitAttr:$follower);
   let results = (outs Sched_Ring:$result);
   let assemblyFormat = "$engine $stages `x` $buffer attr-dict";
 }
@@ -128,7 +130,7 @@ def Sched_OrderOp : Sched_Op<"order"> {
 }
 
 def Sched_TensorMapsOp : Sched_Op<"tensor_maps"> {
-  let summary = "Takes a slot of global memory and builds there, for each view, a descriptor of boxes like `boxes`";
+  let summary = "For each view, takes a slot of global memory and builds there a descriptor of boxes like `boxes`";
   let description = "Boxes beyond the views give blank descriptors, for `sched.update_maps` to fill in.";
   let arguments = (ins Variadic<Tile_View>:$views, TypeArrayAttr:$boxes);
   let results = (outs Variadic<Sched_TensorMap>:$maps);
@@ -142,7 +144,7 @@ def Sched_UpdateMapsOp : Sched_Op<"update_maps", [SameVariadicOperandSize]> {
 }
 
 def Sched_FreeMapsOp : Sched_Op<"free_maps"> {
-  let summary = "Gives back the slot that holds this descriptor";
+  let summary = "Gives back the slots of this descriptor, and of those that were built with it";
   let arguments = (ins Sched_TensorMap:$map);
   let assemblyFormat = "$map attr-dict";
 }

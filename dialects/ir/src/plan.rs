@@ -19,7 +19,7 @@ enums! {
     /// The passes that leave their mark on an entry, in the order in which they run.
     Step: I32 {
         Expand, SplitCluster, Plan, MergeBlocks, Buffers, Prefetch, SplitRoles, Pipeline, AssignLayouts, PlaceWaits,
-        DeferStores, Allocate, Synchronise, PingPong
+        DeferStores, Allocate, Synchronise, PingPong, ShareMbarriers
     }
     /// What the warps of a role do.
     Task: I32 {

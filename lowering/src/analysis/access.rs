@@ -8,7 +8,7 @@ use super::facts::Facts;
 use crate::layout::{LANE_BITS, Layout, SharedLayout, VECTOR_BYTES, bits_of, dim_bits, element_bytes, tile_bytes};
 
 /// The unit in which memory serves a warp.
-const SECTOR_BYTES: usize = 32;
+pub const SECTOR_BYTES: usize = 32;
 /// A tile with no more bytes than this, or no more elements in a thread, is never worth converting for an access.
 const SMALL_TILE_BYTES: usize = 1024;
 const FEW_REGISTERS: usize = 4;

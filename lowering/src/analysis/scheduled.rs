@@ -5,6 +5,7 @@ use tilewright_ir::ops::{Alloca, BulkStore, Columns, Entry, ResumeStore, Ring, R
 use tilewright_ir::plan::{Attached, Cooperation, Plan, Task};
 use tilewright_ir::{Block, Kind, Op, Value};
 
+use super::slice;
 use crate::Target;
 use crate::layout::{TensorLayout, element_bytes};
 use crate::target::{LEAST_ALIGNMENT, MOST_ALIGNMENT};
@@ -62,6 +63,32 @@ pub fn columns_overlap(a: Columns, b: Columns) -> bool {
 /// The ring that an op fills, waits for or releases.
 pub fn ring_of(op: Op) -> Option<Ring> {
     op.operands().into_iter().find_map(|operand| operand.def()?.cast())
+}
+
+/// The next op in the block that is more than scalar arithmetic, or another label for a buffer.
+pub fn next_beyond_scalars(op: Op) -> Option<Op> {
+    let is_light = |op: Op| op.kind() == Kind::Relabel || slice::is_uniform(op) && !op.kind().is_access();
+    std::iter::successors(op.next(), |later| later.next()).find(|&later| !is_light(later))
+}
+
+/// A fill, wait or release, and then the same ops of the rings that follow its ring. It is empty for a follower's op.
+pub fn with_followers(op: Op) -> Vec<Op> {
+    let is_of_follower = |step: &Op| step.kind() == op.kind() && ring_of(*step).is_some_and(Ring::follower);
+    if is_of_follower(&op) {
+        return Vec::new();
+    }
+    std::iter::successors(Some(op), |&last| next_beyond_scalars(last).filter(is_of_follower)).collect()
+}
+
+/// The rings that have the same mbarriers as this one, itself included.
+pub fn sharing_mbarriers(ring: Ring) -> impl Iterator<Item = Ring> {
+    let rings = ring.block().ops().into_iter().filter_map(Op::cast::<Ring>);
+    rings.filter(move |other| other.barriers() == ring.barriers())
+}
+
+/// The ring whose mbarriers and cursors this one uses: itself, unless it is a follower.
+pub fn leader_of(ring: Ring) -> Ring {
+    sharing_mbarriers(ring).find(|other| !other.follower()).expect("a follower has a leader")
 }
 
 /// The `sched.share` or `sched.wait` that gave this buffer, under whatever label.

@@ -196,7 +196,7 @@ pub fn launch_constant(mut pending: Vec<Value>) -> Option<FxHashSet<Op>> {
 }
 
 /// A condition around such an op may be all that keeps a load in bounds, or a divisor from zero.
-fn may_fault(op: Op) -> bool {
+pub fn may_fault(op: Op) -> bool {
     use Kind::*;
     op.kind().is_access() || matches!(op.kind(), DivSI | DivUI | CeilDivSI | CeilDivUI | FloorDivSI | RemSI | RemUI)
 }

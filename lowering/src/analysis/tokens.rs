@@ -76,6 +76,12 @@ pub fn is_opening_wait(op: Op) -> bool {
     is_wait && op.parent().is_some_and(runs_every_block)
 }
 
+/// Permission for later grids to launch that every block gives, with at most a wait for earlier grids before it.
+pub fn is_opening_launch(op: Op) -> bool {
+    let is_launch = op.cast::<GridDependency>().is_some_and(|op| op.action() == Dependency::Launch);
+    is_launch && op.parent().is_some_and(runs_every_block) && predecessors(op).all(is_opening_wait)
+}
+
 /// Whether an op's body is the whole of a tile block's work: the entry, a role, or the loop over merged blocks.
 pub fn runs_every_block(op: Op) -> bool {
     match op.cast::<For>() {

@@ -41,6 +41,8 @@ pub enum Choice {
     // Before planning.
     #[strum(to_string = "each iteration runs as {parts} with a smaller K")]
     SplitK { parts: usize },
+    #[strum(to_string = "an earlier loop has read these tiles, so both are unrolled and the tiles stay in registers")]
+    KeepTiles,
     #[strum(to_string = "{ctas} CTAs share the tiles")]
     Cluster { ctas: usize },
     #[strum(to_string = "the CTAs combine their totals through distributed shared memory")]

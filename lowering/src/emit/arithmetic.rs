@@ -5,7 +5,7 @@ use tilewright_ir::{Element, IntPredicate, Kind, Op, Rounding, Value};
 
 use super::float;
 use crate::layout::element_bytes;
-use crate::thread::inline_ptx::arithmetic::{shift_left_64, shift_right_64};
+use crate::thread::inline_ptx::arithmetic::{high_product, shift_left_64, shift_right_64, wide_product};
 use crate::thread::{Registers, Thread, element, register_type};
 
 /// `tile.convert`, which takes the whole tile at once because the hardware converts in pairs.
@@ -42,10 +42,20 @@ fn scalar(t: &Thread, op: Op, result: usize, inputs: &[Value]) -> Value {
             t.add(pointer, t.mul(t.resize(elements, Element::I64, true), t.i64(bytes as i64)))
         }
 
-        (Kind::CmpI, &[lhs, rhs]) => t.compare(CmpI(op).predicate(), lhs, rhs),
+        // Front ends widen indices before they check and scale them. LLVM then moves the widening into selects, and
+        // no longer sees that 32 bits will do.
+        (Kind::CmpI, &[lhs, rhs]) => {
+            let [lhs, rhs] = before_widening(lhs, rhs).unwrap_or([lhs, rhs]);
+            t.compare(CmpI(op).predicate(), lhs, rhs)
+        }
+        (Kind::MulI, &[lhs, rhs]) if let Some([lhs, rhs]) = before_widening(lhs, rhs) => wide_product(t, lhs, rhs),
         (Kind::ShLI | Kind::ShRUI | Kind::ShRSI, &[value, amount]) => shift(t, kind, value, amount),
         (Kind::AbsI, &[value]) => t.binary(Kind::MaxSI, value, t.sub(t.int_like(value, 0), value)),
         (Kind::MulUIExtended | Kind::MulSIExtended, &[lhs, rhs]) if result == 0 => t.mul(lhs, rhs),
+        // LLVM cannot fold inline PTX.
+        (Kind::MulUIExtended, &[lhs, rhs]) if from == Element::I32 && rhs.as_constant().is_none() => {
+            high_product(t, lhs, rhs)
+        }
         (Kind::MulUIExtended | Kind::MulSIExtended, _) => t.op(kind, inputs).results(&[to, to]).results()[1],
         (Kind::CeilDivUI | Kind::CeilDivSI | Kind::FloorDivSI, &[lhs, rhs]) => rounded_quotient(t, kind, lhs, rhs),
 
@@ -60,6 +70,12 @@ fn scalar(t: &Thread, op: Op, result: usize, inputs: &[Value]) -> Value {
         _ if from.is_float() => float::compute(t, op, inputs),
         _ => t.op(kind, inputs).pure(to),
     }
+}
+
+/// The two `i32` values from which these were sign-extended, if both were. That keeps their order, signed or unsigned.
+fn before_widening(lhs: Value, rhs: Value) -> Option<[Value; 2]> {
+    let source = |wide: Value| Some(wide.def_of(Kind::ExtSI)?.operand(0)).filter(|it| element(it.ty()) == Element::I32);
+    Some([source(lhs)?, source(rhs)?])
 }
 
 /// A negation or an absolute value.

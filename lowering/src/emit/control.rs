@@ -3,13 +3,17 @@
 use tilewright_ir::IntPredicate::{Slt, Ugt, Ult};
 use tilewright_ir::hints::Hint;
 use tilewright_ir::ops::{Condition, For, If, While};
-use tilewright_ir::{Block, Kind, Value};
+use tilewright_ir::{Block, Kind, Op, Value};
 
 use crate::hardware::matrix::fma;
 use crate::thread::{Thread, inline_ptx};
 
-pub fn for_loop(t: &Thread, op: For) {
-    if op.step().as_integer() == Some(1) { unit_step_loop(t, op) } else { strided_loop(t, op) }
+pub fn any_loop(t: &Thread, op: Op) {
+    match op.cast::<For>() {
+        Some(counted) if counted.step().as_integer() == Some(1) => unit_step_loop(t, counted),
+        Some(counted) => strided_loop(t, counted),
+        None => while_loop(t, While(op)),
+    }
 }
 
 fn hint_forbids_unrolling(t: &Thread, op: For) -> bool {
@@ -87,7 +91,7 @@ fn strided_loop(t: &Thread, op: For) {
     t.bind(&op.results(), &results);
 }
 
-pub fn while_loop(t: &Thread, op: While) {
+fn while_loop(t: &Thread, op: While) {
     let inits = t.flatten(&op.inits());
     let result_types = t.flat_types(&op.results());
 

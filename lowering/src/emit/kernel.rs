@@ -20,7 +20,7 @@ pub fn emit(entry: Entry, target: &Target, symbols: &Symbols, emit_op: EmitOp) {
     for (parameter, argument) in entry.body().arguments().into_iter().zip(function.body().arguments()) {
         t.set(parameter, [t.narrowed(argument, register_type(parameter.ty()))]);
     }
-    block_range::exit_if_idle(&t);
+    block_range::open(&t);
     ping_pong::open(&t);
     alloca::with_heap(&t, || t.ops(entry.body()));
     t.upstream(t.start(gpu::ReturnOperation::builder).operands(&[]).build()).done();
@@ -66,7 +66,7 @@ pub fn grid_dependency(t: &Thread, op: GridDependency) {
     }
     // The set-up needs nothing of the earlier grids, so it is over by the time that they are.
     if is_in_load_role(*op) {
-        start_up::await_before(t, *op);
+        start_up::await_before(t, &[*op]);
     }
     let action = t.ctx().parse_attribute(match op.action() {
         Dependency::Wait => "#nvvm<grid_dep_action wait>",

@@ -72,14 +72,18 @@ fn emit_op(t: &Thread, op: Op) {
         Kind::Reduce => combine::reduce(t, Reduce(op)),
         Kind::Scan => combine::scan(t, Scan(op)),
 
-        Kind::For => control::for_loop(t, For(op)),
-        Kind::While => control::while_loop(t, While(op)),
+        Kind::For | Kind::While => {
+            tma::start_up::await_before_loop(t, op);
+            control::any_loop(t, op);
+        }
+        Kind::If if cp_async::predicate::is_predicated(If(op)) => cp_async::predicate::emit_branch(t, If(op)),
         Kind::If => control::branch(t, If(op)),
         Kind::Roles => roles::roles(t, Roles(op)),
 
         Kind::BlockId => set_scalar(t.block_id(BlockId(op).axis())),
         Kind::NumBlocks => set_scalar(t.num_blocks(NumBlocks(op).axis())),
-        Kind::BlockRange => block_range::block_range(t, op),
+        // The kernel has worked it out at its start.
+        Kind::BlockRange => {}
         Kind::ClusterRank => set_scalar(t.special(Kind::ClusterCtaRank)),
         Kind::Redistribute => cluster::redistribute(t, Redistribute(op)),
         Kind::ArriveInCluster => t.arrive_in_cluster(),
@@ -110,13 +114,14 @@ fn emit_op(t: &Thread, op: Op) {
         Kind::Fill | Kind::FillGather => engine_of_ring(op).emit(t, op),
         Kind::Commit => cp_async::emit::commit(t),
         Kind::Wait => engine_of_ring(op).emit_wait(t, Wait(op)),
+        Kind::Release if Ring::of(op.operand(0)).follower() => {}
         Kind::Release => ring::release(t, Ring::of(op.operand(0))),
         Kind::Channel => channel::open(t, Channel(op)),
         Kind::Send | Kind::Receive => roles::use_channel(t, op),
         Kind::UpdateMaps => tma::update::update_descriptors(t, UpdateMaps(op)),
         Kind::Drain => tma::load::drain(t, op),
         Kind::TensorMaps => tma::start_up::open_descriptors(t, TensorMaps(op)),
-        Kind::FreeMaps => tma::descriptor_pool::Pool::of(t, TensorMaps::of(op.operand(0))).free(),
+        Kind::FreeMaps => tma::start_up::close_descriptors(t, op),
         Kind::BulkStore if BulkStore(op).deferred() => tma::deferred_store::hold(t, BulkStore(op)),
         Kind::BulkStore => tma::store::store(t, BulkStore(op)),
         Kind::ResumeStore => tma::deferred_store::resume(t, ResumeStore(op)),

@@ -98,7 +98,7 @@ fn set_registers(t: &Thread, count: usize) {
 /// `sched.send` and `sched.receive`. A channel's mbarriers are part of the set-up, which the load warp awaits late.
 pub fn use_channel(t: &Thread, op: Op) {
     if is_in_load_role(op) {
-        start_up::await_before(t, op);
+        start_up::await_before(t, &[op]);
     }
     if op.kind() == Kind::Send { channel::send(t, op) } else { channel::receive(t, op) }
 }

@@ -21,7 +21,7 @@ pub fn buffers(entry: Entry) -> Vec<Buffer> {
     for op in entry.walk() {
         let Some(SharedRange { offset, bytes }) = SharedRange::on(op) else { continue };
         buffers.push(Buffer { loc: op.loc(), purpose: purpose(op), offset, bytes });
-        if let Some(offset) = op.cast().and_then(Ring::barriers) {
+        if let Some(offset) = op.cast::<Ring>().filter(|ring| !ring.follower()).and_then(Ring::barriers) {
             // Each stage has one mbarrier for when it is full, and one for when it is empty.
             let bytes = 2 * Ring(op).stages() * MBARRIER_BYTES;
             buffers.push(Buffer { loc: op.loc(), purpose: "the ring's mbarriers".into(), offset, bytes });

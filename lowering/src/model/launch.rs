@@ -83,7 +83,8 @@ impl Launch {
                 Kind::NumBlocks => Some(self.grid[NumBlocks(op).axis() as usize] as i64),
                 _ => evaluate(op, &inputs),
             };
-            known.extend(value.map(|value| (op.result(), value)));
+            // Of a wide product, only the high half is known.
+            known.extend(value.and_then(|value| Some((*op.results().last()?, value))));
         }
         counts
     }
@@ -99,6 +100,9 @@ fn evaluate(op: Op, inputs: &[i64]) -> Option<i64> {
         (AddI, &[x, y]) => x.checked_add(y),
         (SubI, &[x, y]) => x.checked_sub(y),
         (MulI, &[x, y]) => x.checked_mul(y),
+        // These two divide by an invariant's reciprocal.
+        (MulUIExtended, &[x, y]) => Some(x.checked_mul(y)? >> 32),
+        (DivUI, &[-1, y]) => i64::from(u32::MAX).checked_div(y),
         (DivSI | DivUI | FloorDivSI, &[x, y]) => x.checked_div_euclid(y),
         (CeilDivSI | CeilDivUI, &[x, y]) => x.checked_add(y.checked_sub(1)?)?.checked_div_euclid(y),
         (RemSI | RemUI, &[x, y]) => x.checked_rem_euclid(y),

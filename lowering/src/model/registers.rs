@@ -98,5 +98,8 @@ fn of_schedule(program: &Program, candidate: &Candidate, counted: Op, slots: &[S
             extra += if mma.lhs == Supply::Registers { weigh(op.operand(0)) } else { 0 };
         }
     }
-    extra
+    // Without a pipeline the extra registers are live for only part of an iteration. ptxas can lend that part the
+    // allowance for scalars, and load those again afterwards.
+    let is_pipeline = slots.iter().any(|slot| slot.stage > 0);
+    if is_pipeline { extra } else { extra.saturating_sub(SCALARS * candidate.compute_threads()) }
 }

@@ -67,7 +67,11 @@ pub fn with_unusable_scales(program: &Program, plans: &FxHashMap<Op, MmaPlan>) -
 
 /// Whether some mma's left operand is made from another's result. It then needs no exchange if warps hold whole rows.
 pub fn feed_each_other(program: &Program) -> bool {
-    program.mmas.iter().any(|mma| flow::find_origin(mma.operand(0), |origin| origin.kind() == Kind::Mma).is_some())
+    program.mmas.iter().any(|mma| is_from_mma(mma.operand(0)))
+}
+
+fn is_from_mma(tile: Value) -> bool {
+    flow::find_origin(tile, |origin| origin.kind() == Kind::Mma).is_some()
 }
 
 impl Setting<'_> {
@@ -121,7 +125,9 @@ impl Setting<'_> {
             let [lhs, _] = unit.operand_layouts(matmul, &accumulator);
             let own = lhs.register_count() * element_bytes(matmul.lhs) / 4;
             let would_spill = unit.pins_registers() && own + registers::of_mma(unit, &accumulator) > self.registers;
-            own <= MOST_OPERAND_REGISTERS && !would_spill
+            // Warpgroups that divide the columns would each compute, and keep, all that the operand is made from.
+            let is_repeated = unit.pins_registers() && lhs.replica_bits() != 0 && !is_from_mma(op.operand(0));
+            own <= MOST_OPERAND_REGISTERS && !would_spill && !is_repeated
         };
         let [lhs, rhs] = [0, 1].map(|side| {
             let operand = op.operand(side);
@@ -161,10 +167,11 @@ impl Setting<'_> {
 
 /// Whether a tile is made from an mma's result by a transposition, so that its rows lie across the warps.
 fn is_transposed_result(tile: Value) -> bool {
-    let is_from_mma = |op: Op| flow::find_origin(op.operand(0), |origin| origin.kind() == Kind::Mma).is_some();
     tile.def().is_some_and(|op| match op.kind() {
         Kind::Convert | Kind::Reshape => is_transposed_result(op.operand(0)),
-        Kind::Permute => Permute(op).order().last() != Some(&(tile.ty().shape().len() - 1)) && is_from_mma(op),
+        Kind::Permute => {
+            Permute(op).order().last() != Some(&(tile.ty().shape().len() - 1)) && is_from_mma(op.operand(0))
+        }
         _ => false,
     })
 }

@@ -30,6 +30,8 @@ const MOST_OCCUPANCY: usize = 4;
 const ENOUGH_STAGES: usize = 4;
 /// The model cannot tell closer times apart, so of two such candidates the one listed first stays.
 const LEAST_GAIN: f64 = 1.01;
+/// An author knows the launch, and the model does not. So a hinted candidate that spills gives way only to this gain.
+const LEAST_GAIN_OVER_A_HINT: f64 = 1.25;
 /// A loop is left in program order unless its schedule makes an iteration this much faster.
 const LEAST_GAIN_OF_A_SCHEDULE: f64 = 1.02;
 
@@ -53,6 +55,8 @@ pub struct Judged {
     pub selection: usize,
     /// Whether it spills nothing, and has all its rings.
     pub fits: bool,
+    /// Whether it has the several CTAs on an SM that a hint asks for.
+    is_as_hinted: bool,
     /// The weighted geometric mean of its times for the typical launches.
     pub cycles: f64,
     pub bound: Option<Resource>,
@@ -81,11 +85,10 @@ impl<'a> Search<'a> {
         let mut judged = Vec::new();
         let groups = self.shapes_by_preference();
         for group in &groups {
-            let from = judged.len();
             group.iter().for_each(|&(warps, occupancy)| self.judge_all(warps, occupancy, &mut judged));
-            if groups.len() > 1 && judged[from..].iter().any(|one: &Judged| one.fits) {
-                judged.drain(..from);
-                judged.retain(|one| one.fits);
+            if groups.len() > 1 && judged.iter().any(|one: &Judged| one.fits) {
+                // The hints' own candidates stay even if they spill: the model says what that costs.
+                judged.retain(|one| one.fits || one.is_as_hinted);
                 break;
             }
         }
@@ -161,7 +164,10 @@ impl<'a> Search<'a> {
         }
         let spills = registers::spilled(self.program, &candidate) > 0;
         // With an SM to itself a CTA has the most room that it can get. Any other that lacks room is not worth timing.
-        if (spills || !has_all_rings) && candidate.plan.occupancy > 1 {
+        let shares_sm = candidate.plan.occupancy > 1;
+        let hinted_occupancy = self.program.target.hint(*self.program.entry, Hint::Occupancy);
+        let is_as_hinted = shares_sm && hinted_occupancy == Some(candidate.plan.occupancy);
+        if shares_sm && (spills && !is_as_hinted || !has_all_rings) {
             return None;
         }
         let work = self.work_for(&candidate);
@@ -182,7 +188,7 @@ impl<'a> Search<'a> {
         let grids = Extents::typical_grids(self.program);
         let cycles = grids.iter().map(|&(blocks, weight)| time.of_launch(blocks).powf(weight)).product();
         tracing::debug!(plan = ?candidate.plan, selection, spills, cycles, "candidate");
-        Some(Judged { candidate, selection, fits: !spills, cycles, bound: time.bound() })
+        Some(Judged { candidate, selection, fits: !spills, is_as_hinted, cycles, bound: time.bound() })
     }
 
     pub fn setting<'s>(&'s self, candidate: &'s Candidate, may_hoist: bool) -> Setting<'s> {
@@ -314,12 +320,16 @@ impl<'a> Search<'a> {
         let ping_pong =
             candidate.warps() == 2 * WARPGROUP_WARPS && candidate.plan.occupancy == 1 && self.program.target.has_wgmma;
         let mut best = LoopSchedule { slots: Vec::new(), ping_pong };
-        let iteration_time = |candidate: &Candidate| self.timing(candidate, work).span_of(counted.body(), 0).cycles;
+        let iteration_time = |candidate: &Candidate| {
+            self.timing(candidate, work).span_of(counted.body(), registers::spilled(self.program, candidate)).cycles
+        };
         let mut to_beat = iteration_time(candidate) / LEAST_GAIN_OF_A_SCHEDULE;
         let activities = self.timing(candidate, work).activities(counted.body());
         for slots in loops::schedules(self.program, candidate, counted, &activities) {
+            // What a pipeline spills is whole tiles that mmas are still writing. A mere reordering pays for its spills.
+            let is_pipeline = slots.iter().any(|slot| slot.stage > 0);
             candidate.loops.insert(counted, LoopSchedule { slots, ping_pong });
-            if self.spills(candidate) {
+            if is_pipeline && self.spills(candidate) {
                 continue;
             }
             let cycles = iteration_time(candidate);
@@ -355,7 +365,10 @@ impl<'a> Search<'a> {
 }
 
 fn take_cheapest(judged: &mut Vec<Judged>) -> Option<Judged> {
-    let is_clearly_better = |best: usize, other: usize| judged[other].cycles * LEAST_GAIN < judged[best].cycles;
+    let is_clearly_better = |best: usize, other: usize| {
+        let overrules_hint = judged[best].is_as_hinted && !judged[other].is_as_hinted;
+        judged[other].cycles * if overrules_hint { LEAST_GAIN_OVER_A_HINT } else { LEAST_GAIN } < judged[best].cycles
+    };
     let best = (0..judged.len()).reduce(|best, other| if is_clearly_better(best, other) { other } else { best })?;
     Some(judged.remove(best))
 }

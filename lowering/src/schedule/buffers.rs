@@ -13,6 +13,9 @@
 //! A fill has no token. If one orders its load after a write, a `sched.order` takes that token instead, before the
 //! outermost loop or branch around the load that holds no such write. The fills never move above that op.
 //!
+//! Where a right operand is transposed on its way to shared memory and the left one comes from another mma, both get
+//! their K in the order that spares the left one its shuffles.
+//!
 //! An mma by tcgen05 becomes a `sched.tensor_mma`. Its accumulator stays in tensor memory for as long as only such mmas
 //! add onto it, through any loops. A left operand from registers is stored there too.
 
@@ -21,8 +24,8 @@ use tilewright_ir::ops::{Entry, Fill, FillGather, Gather, Load, Mma, OrderFills,
 use tilewright_ir::plan::{Attached, CopyPlan, MmaPlan, Slot, Supply, Task, Vectors};
 use tilewright_ir::{Builder, Kind, Op, Result, Value};
 
-use super::streaming;
 use super::tensor_memory::{self, Accumulators};
+use super::{k_order, streaming};
 use crate::analysis::access::{Vector, nonzero_padding};
 use crate::analysis::tokens::Fence;
 use crate::hardware::{copy, matrix};
@@ -163,18 +166,22 @@ fn contiguous_dim(mut tile: Value) -> Option<usize> {
 
 fn supply_operands(op: Mma, accumulators: &Accumulators) {
     let (b, matmul, plan) = (Builder::before(*op), Matmul::of(*op), MmaPlan::of(*op));
+    let rank = matmul.rank();
+    let inner = |side: usize| contiguous_dim(op.operand(side)).filter(|&dim| dim + 2 >= rank).unwrap_or(rank - 1);
+    let reorders_k = k_order::is_worthwhile(op, &plan, inner(1));
+    let operand =
+        |b: &Builder, side: usize| if reorders_k { k_order::reordered(b, op, side) } else { op.operand(side) };
     let share = |b: &Builder, side: usize| {
-        let (operand, rank) = (op.operand(side), matmul.rank());
-        let inner = contiguous_dim(operand).filter(|&dim| dim + 2 >= rank).unwrap_or(rank - 1);
-        let layout = matrix::unit(plan.unit).shared_layout(matmul, side, SharedLayout::panels(operand.ty(), inner));
-        b.op(Kind::Share, &[operand]).value(layout.to_type())
+        let as_loaded = SharedLayout::panels(op.operand(side).ty(), inner(side));
+        let layout = matrix::unit(plan.unit).shared_layout(matmul, side, as_loaded);
+        b.op(Kind::Share, &[operand(b, side)]).value(layout.to_type())
     };
     let supplies = [plan.lhs, plan.rhs];
     let [lhs, rhs] = [0, 1].map(|side| match supplies[side] {
         Supply::Ring => from_ring(&b, *op, op.operand(side)),
         Supply::Shared => take_slot_of(*op, share(&b, side)),
         Supply::SharedOnce => share(&Builder::after_value(op.operand(side)), side),
-        Supply::Registers => op.operand(side),
+        Supply::Registers => operand(&b, side),
     });
     if matrix::is_in_tensor_memory(&plan) {
         return accumulators.multiply(op, [lhs, rhs]);

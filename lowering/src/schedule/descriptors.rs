@@ -37,7 +37,6 @@ pub fn build(role: Block, wanted: &[Descriptor]) -> Vec<Value> {
     let map_types = vec![b.ctx().parse_type("!sched.tensor_map"); distinct.len()];
     let maps = TensorMaps::build(&b, views, box_types).results(&map_types).results();
 
-    // The descriptors share one slot of the pool, so freeing the first frees them all.
     Builder::before(role.terminator()).op(Kind::FreeMaps, &[maps[0]]).done();
     positions.into_iter().map(|position| maps[position]).collect()
 }

@@ -50,15 +50,20 @@ pub fn run(entry: Entry, _: &Target) -> Result {
     Ok(())
 }
 
-/// The position in the grid of the block with this number, or of the CTA's own block if the grid is too large to merge.
-fn coordinates(b: &Builder, number: Value, merges: Value) -> [Value; 3] {
-    let mut rest = number;
-    [Axis::X, Axis::Y, Axis::Z].map(|axis| {
-        let own = BlockId::build(b, axis).value(number.ty());
-        let size = NumBlocks::build(b, axis).value(number.ty());
-        let quotient = b.binary(Kind::DivUI, rest, size);
-        let remainder = b.sub(rest, b.mul(quotient, size));
-        rest = quotient;
-        b.select(merges, remainder, own)
+/// The position in the grid of the block with this number, or of the CTA's own block if the grid is not merged.
+fn coordinates(b: &Builder, number: Value, merges: Value) -> Vec<Value> {
+    b.branch(merges, |merges| {
+        let mut rest = number;
+        let along = |axis: Axis| {
+            if !merges {
+                return BlockId::build(b, axis).value(number.ty());
+            }
+            let size = NumBlocks::build(b, axis).value(number.ty());
+            let quotient = b.binary(Kind::DivUI, rest, size);
+            let remainder = b.sub(rest, b.mul(quotient, size));
+            rest = quotient;
+            remainder
+        };
+        [Axis::X, Axis::Y, Axis::Z].map(along).to_vec()
     })
 }

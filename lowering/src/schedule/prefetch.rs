@@ -24,6 +24,8 @@
 //! - all rings of one loop run equally far ahead, as far as the one with the fewest stages allows;
 //! - a loop whose asynchronous mmas only accumulate runs its fills one iteration less far ahead, if it has four stages
 //!   or more. `sched-place-waits` can then leave each iteration's mmas running during the next one's barrier and fills;
+//! - with `mma.sync`, the fills come after the loop's first mma if they can afford the delay. Straight after the barrier
+//!   every warp would be busy with them, and none with the tensor cores;
 //! - if an asynchronous mma reads a buffer, a proxy fence comes before the barrier.
 
 use tilewright_ir::ops::{Entry, For, ProxyFence, Wait};
@@ -33,7 +35,7 @@ use super::place_waits::has_only_accumulating_mmas;
 use crate::analysis::scheduled::{readers, ring_of};
 use crate::analysis::slice::{Slice, mapped};
 use crate::hardware::copy::{STAGES_TO_SPARE_ONE, has_mbarriers};
-use crate::hardware::matrix::is_async_mma;
+use crate::hardware::matrix::{is_async_mma, is_synchronous_mma};
 use crate::{Target, rewrite};
 
 pub fn run(entry: Entry, _: &Target) -> Result {
@@ -91,12 +93,18 @@ impl Prefetcher {
         rewrite::carry_more(self.counted, &primed, |state| {
             let b = Builder::at_start(self.counted.body(), self.counted.loc());
             self.wait_for_oldest(&b);
-            let next = self.fill_next(&b, state);
+            let next = self.fill_next(&self.mma_to_follow().map_or(b, Builder::after), state);
             for fill in &self.fills {
                 fill.erase();
             }
             next
         });
+    }
+
+    /// The mma after which to fill, if the copies then still have other mmas to run beside.
+    fn mma_to_follow(&self) -> Option<Op> {
+        let mmas: Vec<_> = self.counted.body().ops().into_iter().filter(|&op| is_synchronous_mma(op)).collect();
+        mmas.first().copied().filter(|_| self.distance > 1 || mmas.len() > 1)
     }
 
     /// Fills for the first iterations, and gives the state after that.

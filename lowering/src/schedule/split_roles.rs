@@ -15,6 +15,8 @@
 //!   any nest of loops. A ring keeps its own cursors, so no mbarrier phase is ever computed from a loop's counter;
 //! - the rings stay outside the roles, which share them. Everything else goes to the compute role;
 //! - the load warp makes for itself each wait for earlier grids that every block makes;
+//! - permission for later grids to launch, if given before the first fill, is put off until after the last. Their CTAs
+//!   would only take the room of this grid's own, and settle unevenly on the SMs;
 //! - a scalar that the load warp needs and cannot compute comes to it through a channel, and so does a signal for each
 //!   `sched.order` of its fills. It runs the atomics that the plan gives it, and sends their results the other way;
 //! - a view that is not known when the kernel starts gets a blank descriptor. A `sched.update_maps` fills that in just
@@ -26,9 +28,9 @@
 //!   slice of the loops. The compute warps keep only the loads of those accumulators.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tilewright_ir::ops::{Entry, Fill, OrderFills, Prefetch, Ring, Roles, UpdateMaps};
+use tilewright_ir::ops::{Entry, Fill, GridDependency, OrderFills, Prefetch, Ring, Roles, UpdateMaps};
 use tilewright_ir::plan::{Attached, Plan, Task};
-use tilewright_ir::{Block, Builder, Kind, Mapping, Op, Result, Value};
+use tilewright_ir::{Block, Builder, Dependency, Kind, Mapping, Op, Result, Value};
 
 use super::channels::Channels;
 use super::descriptors::{self, Descriptor};
@@ -45,6 +47,7 @@ pub fn run(entry: Entry, _: &Target) -> Result {
     if fills.is_empty() {
         return Ok(());
     }
+    let launches_dependents = remove_early_launches(entry, fills[0]);
     let mut roots: Vec<_> = fills.iter().map(|fill| **fill).collect();
     let is_for_load_warp = |op: Op| op.cast().is_some_and(OrderFills::for_load_warp);
     roots.extend(entry.walk().into_iter().filter(|&op| tokens::is_opening_wait(op) || is_for_load_warp(op)));
@@ -62,7 +65,7 @@ pub fn run(entry: Entry, _: &Target) -> Result {
     let rings: Vec<_> = shared.into_iter().filter(|&op| is_load_warp_ring(op)).collect();
 
     let b = Builder::before(end);
-    let load = load_role(&b, entry, &addressing, &rings);
+    let load = load_role(&b, entry, &addressing, &rings, launches_dependents);
     let mut bodies = vec![(Task::Load, load)];
     if Plan::of(*entry).role(Task::Prefetch).is_some() && channels.is_empty() {
         bodies.push((Task::Prefetch, prefetch_role(&b, entry, &addressing)));
@@ -86,6 +89,16 @@ pub fn run(entry: Entry, _: &Target) -> Result {
     add_descriptors(load, &have_fixed_views);
     rewrite::erase_unneeded(*entry);
     Ok(())
+}
+
+/// Says whether it found any. One that follows a write stays, since the load warp could overtake that.
+fn remove_early_launches(entry: Entry, first_fill: Fill) -> bool {
+    let earlier_ops = entry.walk().into_iter().take_while(|&op| op != *first_fill);
+    let launches: Vec<_> = earlier_ops.filter(|&op| tokens::is_opening_launch(op)).collect();
+    for &launch in &launches {
+        launch.replace_with(&[Builder::before(launch).join(&launch.operands())]);
+    }
+    !launches.is_empty()
 }
 
 fn is_shared(op: Op) -> bool {
@@ -118,9 +131,12 @@ fn copy_slice(b: &Builder, entry: Entry, slice: &Slice) {
     slice.copy_block(b, entry.body(), &mut mapping);
 }
 
-fn load_role(b: &Builder, entry: Entry, addressing: &Slice, rings: &[Op]) -> Block {
+fn load_role(b: &Builder, entry: Entry, addressing: &Slice, rings: &[Op], launches_dependents: bool) -> Block {
     new_role(b, || {
         copy_slice(b, entry, addressing);
+        if launches_dependents {
+            GridDependency::build(b, None, Dependency::Launch).value(b.ctx().token());
+        }
         for ring in rings {
             b.op(Kind::Drain, &[ring.result()]).done();
         }

@@ -71,6 +71,15 @@ impl Thread<'_> {
         self.upstream(fence.build()).done();
     }
 
+    /// `prefetch.tensormap`: has TMA fetch the descriptor at this address.
+    pub fn prefetch_descriptor(&self, address: Value) {
+        let prefetch = self
+            .start(nvvm::PrefetchOperation::builder)
+            .addr(self.pointer(address, GENERIC_SPACE).into())
+            .tensormap(self.ctx().unit().into());
+        self.upstream(prefetch.build()).done();
+    }
+
     /// `prefetch.global.L2`.
     pub fn prefetch_to_l2(&self, address: Value) {
         let prefetch = self

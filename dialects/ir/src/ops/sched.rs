@@ -49,6 +49,7 @@ macro_rules! added_later {
 added_later! {
     Ring {
         followed, set_followed: bool;
+        follower, set_follower: bool;
         barriers, set_barriers: Option<usize>;
     }
     BulkStore {

@@ -34,6 +34,20 @@ fn a_maximum_needs_one_bound_and_a_minimum_both() {
 }
 
 #[test]
+fn arithmetic_that_cannot_wrap_around_keeps_its_bounds() {
+    check(
+        "%c8 = arith.constant 8 : i32
+         %rows = tile.assume %n min 0 : i32
+         %tiles = arith.ceildivsi %rows, %c8 : i32  // => not negative
+         %more = arith.addi %tiles, %c1 : i32       // => positive
+         %back = arith.muli %tiles, %c8 : i32       // => unknown
+         %rest = arith.remsi %rows, %more : i32     // => not negative
+         %any = arith.remsi %n, %c8 : i32           // => unknown
+         %low = arith.andi %n, %c8 : i32            // => not negative",
+    );
+}
+
+#[test]
 fn what_may_wrap_around_has_no_bound() {
     check(
         "%blocks = tile.num_blocks x

@@ -11,13 +11,14 @@
 //! | full | the load warp has arrived, and the copy's bytes have landed | the compute warps |
 //! | empty | each compute warp, of each CTA that the stage is multicast to, has released it | the load warp |
 //!
-//! If the mma warp reads a ring, it takes the place of the compute warps.
+//! If the mma warp reads a ring, it takes the place of the compute warps. A follower has the mbarriers and the cursors
+//! of its leader, whose ops act for both.
 
 use tilewright_ir::IntPredicate::{Eq, Ult};
 use tilewright_ir::ops::Ring;
 use tilewright_ir::{Element, Value};
 
-use crate::analysis::scheduled::{is_paired, is_read_by_mma_warp};
+use crate::analysis::scheduled::{is_paired, is_read_by_mma_warp, sharing_mbarriers};
 use crate::layout::SharedLayout;
 use crate::target::MBARRIER_BYTES;
 use crate::thread::Thread;
@@ -44,7 +45,7 @@ pub fn open(t: &Thread, ring: Ring) {
     }
 }
 
-fn position(t: &Thread, ring: Ring, cursor: Cursor) -> Position {
+pub fn position(t: &Thread, ring: Ring, cursor: Cursor) -> Position {
     let fields = t.read_variable(*ring, cursor as usize);
     let stage = if ring.stages() == 1 { t.i32(0) } else { fields[0] };
     Position { stage, parity: fields[1] }
@@ -84,10 +85,15 @@ pub fn receiving_ctas(ring: Ring) -> usize {
     ring.multicast().unwrap_or(1)
 }
 
+/// The CTAs that must release a stage before it is filled again: all that receive the ring's tiles or a follower's.
+fn releasing_ctas(ring: Ring) -> usize {
+    sharing_mbarriers(ring).map(receiving_ctas).fold(1, usize::max)
+}
+
 /// For one thread to run when the kernel starts.
 pub fn init_mbarriers(t: &Thread, ring: Ring) {
     let (fillers, readers) = if !is_read_by_mma_warp(ring) {
-        (t.i32(1), t.warps * receiving_ctas(ring))
+        (t.i32(1), t.warps * releasing_ctas(ring))
     } else if is_paired(t.entry) {
         // The pair's leader also waits for word from the other CTA, and releases the stage for both.
         let is_leader = t.resize(t.compare(Eq, t.rank(), t.i32(0)), Element::I32, false);
@@ -134,13 +140,11 @@ pub fn acquire_full(t: &Thread, ring: Ring, scope: Scope) -> Value {
 pub fn release(t: &Thread, ring: Ring) {
     let stage = position(t, ring, Cursor::Release).stage;
     let empty = empty_mbarrier(t, ring, stage);
-    let arrives = t.compare(Ult, t.lane(), t.i32(receiving_ctas(ring) as i64));
+    let ctas = releasing_ctas(ring);
+    let arrives = t.compare(Ult, t.lane(), t.i32(ctas as i64));
     // One lane arrives for the whole warp, so the others must have finished reading.
     t.sync_warp();
-    let pointer = match ring.multicast() {
-        None => t.mbarrier_pointer(empty),
-        Some(_) => t.peer_mbarrier_pointer(t.lane(), empty),
-    };
+    let pointer = if ctas == 1 { t.mbarrier_pointer(empty) } else { t.peer_mbarrier_pointer(t.lane(), empty) };
     t.when(arrives, || t.mbarrier_arrive(pointer, Scope::Cta));
     // The lanes must be seen to rejoin here. If LLVM merges this branch with a later one, ptxas takes the cursors for
     // divergent and moves every wgmma descriptor out of the uniform registers.

@@ -9,9 +9,9 @@ pub mod tcgen05;
 mod unit;
 pub mod wgmma;
 
-use tilewright_ir::Op;
 use tilewright_ir::ops::{Columns, TensorMma, UnitMma};
 use tilewright_ir::plan::{MmaPlan, Unit};
+use tilewright_ir::{Kind, Op};
 
 pub use self::unit::{LayoutWishes, MatrixUnit, PlannedMma};
 use crate::Target;
@@ -49,4 +49,9 @@ pub fn fits_tensor_cores(matmul: Matmul, target: &Target) -> bool {
 pub fn is_async_mma(op: Op) -> bool {
     op.cast::<UnitMma>().is_some_and(|mma| unit(mma.unit()).is_async())
         || op.cast::<TensorMma>().is_some_and(|mma| Columns::of(mma.acc()).stages().is_none())
+}
+
+/// Whether an op is an mma whose warps issue all of its arithmetic themselves.
+pub fn is_synchronous_mma(op: Op) -> bool {
+    op.kind() == Kind::UnitMma && !is_async_mma(op)
 }

@@ -10,6 +10,9 @@
 //! |---|---|
 //! | a load or store of 4-bit elements | one of bytes, and a repack |
 //! | `tile.cat`, `tile.insert`, `tile.repack` | reshapes, broadcasts, selects, shifts and reductions |
+//! | a signed division of numbers that cannot be negative | an unsigned one |
+//! | in a loop, an unsigned division of scalars by an invariant | a multiplication by its reciprocal |
+//! | a comparison that its operands' ranges decide | a constant |
 //! | upstream's conversions to floats | `tile.convert` |
 //! | an op or constant that upstream would fold wrongly | the same, behind a `tile.bitcast` |
 //! | a constant whose elements differ | a global and a gather |
@@ -19,6 +22,7 @@
 //! | a multicast store of 16-bit elements that is not weak | stores of 32-bit words |
 //! | a print of tiles | prints of scalars |
 //! | a loop whose step may not be positive | a trap if it is not, then the loop |
+//! | short loops of constant length that read the same tiles | their iterations, which read each tile once |
 //! | a loop with an `unroll` hint | an unrolled loop, and a loop for the remainder |
 //!
 //! Dead code is then removed. The pass refuses, with an error:
@@ -34,8 +38,11 @@ mod matmul;
 mod memory;
 mod multicast;
 mod printing;
+mod reciprocals;
+mod rereads;
 mod scaled;
 mod shapes;
+mod signs;
 mod unroll;
 
 use tilewright_ir::ops::{Cat, Convert, Entry, For, Insert, Mma, Multimem, Print, Reduce};
@@ -69,12 +76,15 @@ pub fn run(entry: Entry, target: &Target) -> Result {
             op.replace_with(&[result]);
         }
     }
+    signs::simplify(entry);
+    reciprocals::replace_divisions(entry);
     for op in entry.walk() {
         folders::prevent_wrong_folds(op);
     }
     for op in rewrite::all_of(entry, Kind::For) {
         loop_step::guard(For(op));
     }
+    rereads::keep_in_registers(entry, target);
     // Inner loops go first, so that an outer loop copies them already unrolled.
     for op in rewrite::all_of(entry, Kind::For).into_iter().rev() {
         unroll::apply_hint(For(op), target);

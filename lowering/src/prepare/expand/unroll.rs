@@ -17,7 +17,7 @@ use crate::rewrite;
 use crate::target::Target;
 
 /// Unrolling stops short of this many ops, so that a hint cannot make compiling endless.
-const MOST_UNROLLED_OPS: usize = 2048;
+pub const MOST_UNROLLED_OPS: usize = 2048;
 
 pub fn apply_hint(counted: For, target: &Target) {
     let Some(hint) = target.hint(*counted, Hint::Unroll) else { return };
@@ -51,7 +51,7 @@ fn choose_factor(counted: For, hint: usize) -> (usize, Decision) {
     }
 }
 
-fn constant_iterations(counted: For) -> Option<usize> {
+pub fn constant_iterations(counted: For) -> Option<usize> {
     let lower = counted.lower().as_integer()?;
     let upper = counted.upper().as_integer()?;
     let step = counted.step().as_integer()?.max(1);

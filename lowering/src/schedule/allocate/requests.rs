@@ -51,8 +51,8 @@ fn size_and_alignment(op: Op, entry: Entry, target: &Target) -> Option<(usize, u
             let boxes = BulkStore(op).buffers() * compute_warps(entry);
             Some((boxes * tile_bytes(each_box.tile), each_box.alignment()))
         }
-        // After the descriptors, one word tells the other warps which slot of the pool was taken.
-        Kind::TensorMaps => Some((op.results().len() * DESCRIPTOR_BYTES + size_of::<u32>(), DESCRIPTOR_BYTES)),
+        // After the descriptors, a word for each tells the other warps which slot of the pool it is in.
+        Kind::TensorMaps => Some((op.results().len() * (DESCRIPTOR_BYTES + size_of::<u32>()), DESCRIPTOR_BYTES)),
         Kind::Channel => Some((CHANNEL_BYTES, MBARRIER_BYTES)),
         Kind::TensorMemory => Some((tcgen05::memory::SHARED_BYTES, MBARRIER_BYTES)),
         Kind::Columns => Some((Columns(op).stages()? * tcgen05::mma_warp::SHARED_BYTES, MBARRIER_BYTES)),

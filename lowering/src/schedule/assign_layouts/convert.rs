@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use tilewright_ir::ops::{Entry, Mma, UnitMma};
 use tilewright_ir::plan::{Attached, MmaPlan};
-use tilewright_ir::{Block, Builder, Kind, Op, Value};
+use tilewright_ir::{Block, Builder, Element, Kind, Op, Value};
 
 use super::rules::{self, has_one_layout, is_reindexing, tiles_among};
 use crate::analysis::access::Vector;
@@ -11,11 +11,12 @@ use crate::analysis::flow;
 use crate::layout::Layout;
 
 pub fn reconcile_all(entry: Entry, warps: usize, recomputable: &FxHashSet<Value>) {
-    let mut converter = Converter { warps, recomputable, copies: FxHashMap::default() };
+    let mut converter = Converter { warps, thin: recomputable.clone(), copies: FxHashMap::default() };
     for op in entry.walk() {
         let is_recomputable = op.results().iter().any(|result| recomputable.contains(result));
         if !is_recomputable {
             converter.reconcile(op);
+            converter.note_if_thin(op);
         }
     }
 }
@@ -29,14 +30,16 @@ fn first_layout(values: Vec<Value>) -> Option<Layout> {
     tiles_among(values).into_iter().find_map(layout_of)
 }
 
-struct Converter<'a> {
+struct Converter {
     warps: usize,
-    recomputable: &'a FxHashSet<Value>,
+    /// The tiles that are computed again rather than converted: the recomputable ones, and those that cheap ops make from
+    /// broadcasts.
+    thin: FxHashSet<Value>,
     /// The tiles that have already been recomputed or converted in a block.
     copies: FxHashMap<(Value, Layout, Block), Value>,
 }
 
-impl Converter<'_> {
+impl Converter {
     fn reconcile(&mut self, op: Op) {
         // What an op wants may depend on its operands' present layouts, so all is settled before any changes.
         let mut wanted = Vec::new();
@@ -62,12 +65,24 @@ impl Converter<'_> {
         }
     }
 
+    fn note_if_thin(&mut self, op: Op) {
+        let is_thin = |operand: &Value| !operand.ty().is_tile() || self.thin.contains(operand);
+        let has_no_floats =
+            || op.operands().iter().all(|operand| !operand.ty().element().is_some_and(Element::is_float));
+        let is_cheap = is_reindexing(op) || op.kind().is_arithmetic() && has_no_floats();
+        if op.kind() == Kind::Broadcast || is_cheap && op.operands().iter().all(is_thin) {
+            self.thin.extend(op.results());
+        }
+    }
+
     /// The layout in which the op takes this operand.
     fn operand_layout(&self, op: Op, position: usize) -> Layout {
         const ASSIGNED: &str = "every tile that is not recomputable has a layout";
         match op.kind() {
             Kind::UnitMma if position == 0 => rules::lhs_layout(UnitMma(op)),
-            Kind::UnitMma if position >= Mma::FIRST_SCALE => rules::scales_layout(UnitMma(op), position - Mma::FIRST_SCALE),
+            Kind::UnitMma if position >= Mma::FIRST_SCALE => {
+                rules::scales_layout(UnitMma(op), position - Mma::FIRST_SCALE)
+            }
             Kind::UnitMma => rules::accumulator_layout(UnitMma(op)),
             Kind::TensorStore => rules::moved_layout(op),
             Kind::FillGather => Vector::of(op).copy_layout(self.warps),
@@ -108,8 +123,10 @@ impl Converter<'_> {
         if let Some(&copy) = self.copies.get(&key) {
             return copy;
         }
-        let copy = if self.recomputable.contains(&value) {
-            self.recompute(value, layout, user)
+        let copy = if self.thin.contains(&value) {
+            let copy = self.recompute(value, layout, user);
+            self.thin.insert(copy);
+            copy
         } else {
             Builder::before(user).cast(Kind::ConvertLayout, value, layout.on(value.ty()))
         };

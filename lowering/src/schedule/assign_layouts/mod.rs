@@ -11,20 +11,23 @@
 //! its vectors whole. These are the *anchors*. The pass works in three steps:
 //!
 //! 1. Each anchor spreads its layout, both ways, through pointwise ops and control flow, to the tiles that have none
-//!    yet. Mmas go first, then accesses from the largest tile down. No tile's layout is changed afterwards.
+//!    yet. Mmas go first, then operands that are transposed between two shared buffers, then accesses from the largest
+//!    tile down. No tile's layout is changed afterwards.
 //! 2. A store that the plan offers to TMA becomes a `sched.bulk_store`, if in its tile's layout each warp holds whole
 //!    boxes, and there is shared memory to stage them in.
 //! 3. Each op takes its operands in the layout in which it works. An operand that has another is converted.
 //!
-//! Two rules save conversions:
+//! Three rules save conversions:
 //! - an access accepts its tile's layout if that wastes little of each 32-byte sector, or if the tile is small;
 //! - a tile that is a function of scalars and its own coordinates, such as a mask, is computed again in each layout
-//!   that is needed.
+//!   that is needed;
+//! - so is a tile of integers or pointers that is made from broadcasts. Only their small sources are then converted.
 
 mod bulk_store;
 mod convert;
 mod propagate;
 mod rules;
+mod transposition;
 
 use tilewright_ir::Result;
 use tilewright_ir::ops::Entry;

@@ -20,9 +20,11 @@ use tilewright_ir::plan::{Attached, Vectors};
 use tilewright_ir::{Kind, Op, Value};
 
 use super::rules::{self, has_one_layout, is_reindexing, tiles_among};
+use super::transposition;
 use crate::analysis::access::Vector;
 use crate::analysis::flow;
 use crate::layout::Layout;
+use crate::rewrite;
 
 /// A tile, and a layout that it takes unless it has one already.
 type Proposal = (Value, Layout);
@@ -31,6 +33,9 @@ type Proposal = (Value, Layout);
 pub fn from_anchors(entry: Entry, warps: usize, recomputable: &FxHashSet<Value>) -> FxHashMap<Value, Layout> {
     let mut propagation = Propagation { warps, recomputable, layouts: FxHashMap::default() };
     propagation.spread_from_mmas(entry);
+    for share in rewrite::all_of(entry, Kind::Share) {
+        propagation.spread(Vec::from_iter(transposition::layout(share, warps).map(|it| (share.operand(0), it))));
+    }
     propagation.spread_from_accesses(entry);
     propagation.layouts
 }

@@ -35,7 +35,11 @@ fn release_after(wait: Wait, block: Block, earlier: &[Op]) -> Vec<Op> {
         Some(branch) if branch.kind() == Kind::If && branch.blocks().len() == 2 => {
             return branch.blocks().into_iter().flat_map(|arm| release_after(wait, arm, &earlier)).collect();
         }
-        Some(last) => Builder::after(last),
+        // Releases keep the order of their waits, so that `sched-share-mbarriers` can pair them.
+        Some(last) => {
+            let mut later = std::iter::successors(last.next(), |op| op.next());
+            Builder::before(later.find(|op| op.kind() != Kind::Release).expect("a block has a terminator"))
+        }
         None => Builder::at_start(block, wait.loc()),
     };
     vec![b.op(Kind::Release, &[wait.ring()]).done()]

@@ -15,7 +15,7 @@
 //!
 //! A barrier comes before an op that:
 //! - reads shared bytes that have been written, or writes any that have been read or written. Rings with mbarriers
-//!   need none, since their mbarriers order them;
+//!   need none, since their mbarriers order them. Nor does a fill of a stage that the iteration's own barrier has freed;
 //! - follows another access by a token, unless both are weak reads, or both print. Each thread waits for earlier
 //!   grids by itself, so that needs none either;
 //! - stores to an array of which a weak read has given several threads the same elements;
@@ -25,7 +25,8 @@
 //!
 //! A weak store, or one that updates, that follows only its own earlier iterations needs no barrier, as each element of
 //! its view falls to the same thread every time. That holds only if no two elements have one address. Where the strides
-//! do not prove that, the barrier stands under a test of them at run time.
+//! do not prove that, the barrier stands under a test of them at run time. Nor does a scatter need one, if it writes
+//! consecutive elements and moves on by whole tiles.
 //!
 //! TMA, wgmma and tcgen05 work in the asynchronous proxy. An ordinary access is ordered against theirs only by a proxy fence in
 //! the thread that made it, before the barrier or the release. A TMA store is also awaited before what follows it.
@@ -34,6 +35,7 @@
 //! cluster barrier.
 
 mod needs;
+mod own_elements;
 mod token_order;
 mod unordered;
 
@@ -42,7 +44,8 @@ use tilewright_ir::ops::{BulkWait, Entry, ProxyFence, View, While};
 use tilewright_ir::plan::Cooperation;
 use tilewright_ir::{Block, Builder, Kind, Op, Result};
 
-use self::needs::Needs;
+use self::needs::{Needs, Order};
+use self::own_elements::OwnElements;
 use self::token_order::TokenOrder;
 use self::unordered::Unordered;
 use super::completion;
@@ -53,7 +56,7 @@ use crate::{Target, rewrite};
 pub fn run(entry: Entry, _: &Target) -> Result {
     let block = compute_block(entry);
     let mut sweep = Sweep {
-        order: TokenOrder::of(block),
+        order: Order { tokens: TokenOrder::of(block), own_elements: OwnElements::of(entry) },
         read_until: buffers_read_until_each_wait(block),
         at_loop_head: FxHashMap::default(),
         stores_after_themselves: FxHashSet::default(),
@@ -104,11 +107,11 @@ fn outlast_peers(block: Block) {
 }
 
 struct Sweep {
-    order: TokenOrder,
+    order: Order,
     read_until: FxHashMap<Op, Vec<Op>>,
     /// What has reached each loop's head so far. Starting from it keeps nested loops from costing exponential time.
     at_loop_head: FxHashMap<Op, Unordered>,
-    /// The stores that a token orders after their own earlier iterations, with no barrier in between.
+    /// The stores through views that a token orders after their own earlier iterations, with no barrier in between.
     stores_after_themselves: FxHashSet<Op>,
 }
 
@@ -127,7 +130,8 @@ impl Sweep {
 
     fn visit_op(&mut self, op: Op, unordered: &mut Unordered) {
         Needs::of(op, unordered, &self.order).insert_before(op, unordered);
-        if unordered.holds_store(op) && needs::keeps_elements_in_threads(op) && self.order.precedes(op, op) {
+        let follows_itself = unordered.holds_store(op) && self.order.tokens.precedes(op, op);
+        if follows_itself && op.kind() != Kind::Scatter && self.order.own_elements.are_kept_by(op) {
             self.stores_after_themselves.insert(op);
         }
         unordered.record(op);

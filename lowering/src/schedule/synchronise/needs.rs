@@ -1,16 +1,22 @@
 //! The hazards: what must come before an op, given the accesses that are not yet ordered.
 
-use rustc_hash::FxHashSet;
-use tilewright_ir::ops::{BulkStore, BulkWait, Columns, OrderFills, ProxyFence, Ring, Store};
+use tilewright_ir::ops::{BulkWait, Columns, OrderFills, ProxyFence, Ring, Wait};
 use tilewright_ir::plan::{Attached, SharedRange};
 use tilewright_ir::{Builder, Kind, Op};
 
+use super::own_elements::OwnElements;
 use super::token_order::{TokenOrder, is_ordered_by_tokens};
 use super::unordered::{GlobalAccesses, Unordered, is_ring_with_mbarriers, read_by};
 use crate::analysis::scheduled::{columns_of, columns_overlap, ring_of};
-use crate::analysis::{flow, scratch, slice, tokens};
+use crate::analysis::{flow, scratch, tokens};
 use crate::hardware::matrix::is_async_mma;
 use crate::layout::Layout;
+
+/// What says whether two accesses to global memory must be ordered, and whether they already are.
+pub struct Order {
+    pub tokens: TokenOrder,
+    pub own_elements: OwnElements,
+}
 
 /// What must come before an op, in this order.
 #[derive(Default)]
@@ -26,7 +32,7 @@ pub struct Needs {
 }
 
 impl Needs {
-    pub fn of(op: Op, unordered: &Unordered, order: &TokenOrder) -> Self {
+    pub fn of(op: Op, unordered: &Unordered, order: &Order) -> Self {
         let mut needs = Self::of_cluster(&[op], unordered);
         needs.add_for_shared_memory(op, unordered);
         if matches!(op.kind(), Kind::TensorLoad | Kind::TensorStore | Kind::TensorMma) {
@@ -56,7 +62,9 @@ impl Needs {
 
     fn add_for_shared_memory(&mut self, op: Op, unordered: &Unordered) {
         if let Some(owner) = written_by(op) {
-            self.barrier |= overlaps_any(owner, &unordered.read) || overlaps_any(owner, &unordered.written);
+            let is_free = fills_free_stage(op);
+            let read = unordered.read.iter().filter(|&&other| !(is_free && other == owner));
+            self.barrier |= overlaps_any(owner, read) || overlaps_any(owner, &unordered.written);
         }
         for owner in read_by(op) {
             self.barrier |= overlaps_any(owner, &unordered.written);
@@ -72,7 +80,7 @@ impl Needs {
         }
     }
 
-    fn add_for_global_memory(&mut self, op: Op, unordered: &Unordered, order: &TokenOrder) {
+    fn add_for_global_memory(&mut self, op: Op, unordered: &Unordered, order: &Order) {
         self.barrier |= must_follow_other_threads(op, &unordered.global, order);
         let leads_to_tma = op.kind() == Kind::BulkStore || op.cast().is_some_and(OrderFills::for_load_warp);
         if leads_to_tma && must_follow_other_threads(op, &unordered.global_unfenced, order) {
@@ -82,14 +90,14 @@ impl Needs {
     }
 
     /// For an op that a token orders after a TMA store. Another such store is in the same proxy, and needs no fence.
-    fn add_for_bulk_stores(&mut self, op: Op, unordered: &Unordered, order: &TokenOrder) {
+    fn add_for_bulk_stores(&mut self, op: Op, unordered: &Unordered, order: &Order) {
         let is_ordinary = op.kind() != Kind::BulkStore;
-        for &store in unordered.stores_in_flight.iter().filter(|&&store| order.precedes(store, op)) {
+        for &store in unordered.stores_in_flight.iter().filter(|&&store| order.tokens.precedes(store, op)) {
             self.bulk_wait = true;
             self.global_fence |= is_ordinary;
-            self.barrier |= may_race(store, op);
+            self.barrier |= may_race(store, op, order);
         }
-        if is_ordinary && unordered.stores_landed.iter().any(|&store| order.precedes(store, op)) {
+        if is_ordinary && unordered.stores_landed.iter().any(|&store| order.tokens.precedes(store, op)) {
             self.global_fence = true;
             self.barrier = true;
         }
@@ -122,9 +130,18 @@ fn written_by(op: Op) -> Option<Op> {
     }
 }
 
-fn overlaps_any(owner: Op, others: &FxHashSet<Op>) -> bool {
+/// Whether an op is a fill that `sched-prefetch` has put after its iteration's wait and barrier. What has been read of
+/// its ring since then is another stage.
+fn fills_free_stage(op: Op) -> bool {
+    let (Some(ring), Some(around)) = (ring_of(op), flow::enclosing_loops(op).next()) else { return false };
+    let mut earlier = around.body().ops().into_iter().take_while(|&other| !op.ancestry().any(|it| it == other));
+    let is_own_wait = |other: Op| other.cast::<Wait>().is_some_and(|wait| wait.ring() == ring.result());
+    earlier.any(is_own_wait) && earlier.any(|other| other.kind() == Kind::Barrier)
+}
+
+fn overlaps_any<'a>(owner: Op, others: impl IntoIterator<Item = &'a Op>) -> bool {
     let own = SharedRange::of(owner);
-    let mut ranges = others.iter().map(|&other| SharedRange::of(other));
+    let mut ranges = others.into_iter().map(|&other| SharedRange::of(other));
     ranges.any(|other| own.offset < other.offset + other.bytes && other.offset < own.offset + own.bytes)
 }
 
@@ -140,7 +157,7 @@ fn may_race_in_tensor_memory(earlier: Op, later: Op) -> bool {
 }
 
 /// Whether `op` must wait for another thread's part of one of these accesses.
-fn must_follow_other_threads(op: Op, accesses: &GlobalAccesses, order: &TokenOrder) -> bool {
+fn must_follow_other_threads(op: Op, accesses: &GlobalAccesses, order: &Order) -> bool {
     // Front ends update a tile in place with no token, trusting that a value is read before it is stored. That holds
     // for the storing thread's own copy, but not for those of the other threads that read the same element.
     let is_store = matches!(op.kind(), Kind::Store | Kind::BulkStore | Kind::Scatter);
@@ -150,7 +167,7 @@ fn must_follow_other_threads(op: Op, accesses: &GlobalAccesses, order: &TokenOrd
     if op.token_operand().is_none() {
         return false;
     }
-    let conflicts = |&earlier: &Op| order.precedes(earlier, op) && may_race(earlier, op);
+    let conflicts = |&earlier: &Op| order.tokens.precedes(earlier, op) && may_race(earlier, op, order);
     let follows_read = !tokens::is_plain_read(op) && accesses.weak_reads.iter().any(conflicts);
     // One thread does all the printing.
     let follows_print = op.kind() != Kind::Print && accesses.prints.iter().any(conflicts);
@@ -158,24 +175,9 @@ fn must_follow_other_threads(op: Op, accesses: &GlobalAccesses, order: &TokenOrd
 }
 
 /// Whether different threads may touch one address in two accesses that a token orders, of which one is no weak read.
-fn may_race(earlier: Op, later: Op) -> bool {
-    let is_same_store = earlier == later && keeps_elements_in_threads(later);
+fn may_race(earlier: Op, later: Op, order: &Order) -> bool {
+    let is_same_store = earlier == later && order.own_elements.are_kept_by(later);
     // Every thread waits for earlier grids by itself.
     let follows_grids = earlier.kind() == Kind::GridDependency;
     !is_same_store && !follows_grids
-}
-
-/// Whether the op is a plain store in which each element of the view falls to the same thread, whatever the indices.
-///
-/// Program order then orders the store after itself, unless two elements of the view have one address. A release
-/// does not qualify: whoever sees one of its elements must also see what every other thread stored before.
-pub fn keeps_elements_in_threads(op: Op) -> bool {
-    let (steps, tile) = match op.kind() {
-        Kind::Store => (Store(op).tile_steps(), Store(op).tile()),
-        Kind::BulkStore => (BulkStore(op).steps(), BulkStore(op).tile()),
-        _ => return false,
-    };
-    let tiles_are_disjoint = steps == tile.ty().shape();
-    let has_fixed_view = slice::launch_constant(vec![op.operand(0)]).is_some();
-    tokens::is_plain_write(op) && tiles_are_disjoint && has_fixed_view
 }

@@ -32,3 +32,13 @@ pub fn shift_left_64(t: &Thread, value: Value, amount: Value) -> Value {
 pub fn shift_right_64(t: &Thread, value: Value, amount: Value) -> Value {
     t.instruction("shr.u64", &[value, amount], value.ty())
 }
+
+/// `mul.wide.s32`. LLVM finds it only if no other rewrite has moved the operands' extensions first.
+pub fn wide_product(t: &Thread, lhs: Value, rhs: Value) -> Value {
+    t.instruction("mul.wide.s32", &[lhs, rhs], t.int(64))
+}
+
+/// `mul.hi.u32`. LLVM hoists the extension of an invariant factor out of a loop, and then multiplies 64 bits.
+pub fn high_product(t: &Thread, lhs: Value, rhs: Value) -> Value {
+    t.instruction("mul.hi.u32", &[lhs, rhs], lhs.ty())
+}

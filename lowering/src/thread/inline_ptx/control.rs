@@ -20,3 +20,8 @@ pub fn trap_if(t: &Thread, condition: Value, reason: &str, only_simulated: bool)
 pub fn forbid_unrolling(t: &Thread) {
     t.effect(".pragma \"nounroll\";", &[]);
 }
+
+/// Uses a value with no instruction, so that LLVM cannot sink its computation to a later place.
+pub fn compute_by_now(t: &Thread, value: Value) {
+    t.effect("", &[value]);
+}

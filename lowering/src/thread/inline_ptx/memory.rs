@@ -84,12 +84,15 @@ impl Words {
     }
 }
 
-/// `ld` of consecutive elements. Gives `fallback` where the guard is false.
-pub fn load(t: &Thread, site: Site, fallback: &[Value]) -> Vec<Value> {
+/// `ld` of consecutive elements. Gives `fallback` where the guard is false. On a miss, L2 may fetch the neighbouring
+/// sectors too.
+pub fn load(t: &Thread, site: Site, fetches_neighbours: bool, fallback: &[Value]) -> Vec<Value> {
     let words = Words::of(t, fallback);
     let count = words.registers.len();
     let (guard, address) = (count, count + 1);
-    let text = format!("@${guard} ld{}{} {}, [${address}];", site.semantics, words.suffix(), operand_list(0, count));
+    let caching = if fetches_neighbours { ".L2::256B" } else { "" };
+    let text =
+        format!("@${guard} ld{}{caching}{} {}, [${address}];", site.semantics, words.suffix(), operand_list(0, count));
     let operands = Operands { updated: &words.registers, outputs: &[], inputs: &[site.guard, site.address] };
     let mut loaded = t.asm(&text, operands);
     if words.bits == 8 {
@@ -177,4 +180,10 @@ pub fn multimem_reduce(t: &Thread, site: Site, update: Update, operand: Value) {
 /// `multimem.red.add` of a word that holds two 16-bit floats.
 pub fn multimem_add_pair(t: &Thread, site: Site, element: Element, pair: Value) {
     without_result(t, site, &format!("multimem.red{}.add.{element}x2", site.semantics), pair);
+}
+
+/// Where `guard` holds, a `cp.async` of `bytes` from global to shared memory, all but `bytes_to_read` of which are zeros.
+pub fn copy_if(t: &Thread, guard: Value, cache: &str, [to, from]: [Value; 2], bytes: usize, bytes_to_read: Value) {
+    let instruction = format!("@$0 cp.async.{cache}.shared.global [$1], [$2], {bytes}, $3;");
+    t.effect(&instruction, &[guard, to, from, bytes_to_read]);
 }

@@ -51,9 +51,9 @@ pub fn release_add(t: &Thread, guard: Value, address: Value, addend: i64) {
     t.effect(&format!("@$0 red.release.gpu.global.add.u32 [$1], {addend};"), &[guard, address]);
 }
 
-/// Where `guard` holds, clears bits of a global word.
+/// Clears bits of a global word.
 ///
 /// `llvm.atomicrmw` always becomes `atom`, which sends an answer back. `red` does not.
-pub fn clear_bits(t: &Thread, guard: Value, address: Value, bits: i64, order: Order) {
-    t.effect(&format!("@$0 red.{order}.gpu.global.and.b32 [$1], {};", !bits), &[guard, address]);
+pub fn clear_bits(t: &Thread, address: Value, bits: i64, order: Order) {
+    t.effect(&format!("red.{order}.gpu.global.and.b32 [$0], {};", !bits), &[address]);
 }

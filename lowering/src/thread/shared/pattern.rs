@@ -86,12 +86,13 @@ impl Pattern {
             return matrices;
         }
 
-        // Transposed: a thread's word has one element from each of two rows, and the top lane bits run along a row.
-        if bytes == 2
+        // Transposed: a thread's word has two bytes from each of two rows, and the top lane bits run along a row.
+        let within_half = &vector.together[..vector.together.len().min(usize::from(bytes == 1))];
+        if bytes << within_half.len() == 2
             && lanes[2..] == [2, 4, 8]
-            && let Some(&pair) = layout.registers.first()
+            && let Some(&pair) = registers_except(layout, within_half).first()
             && let rows = [apply(place.offsets, pair), lanes[0], lanes[1]]
-            && let Some(matrices) = Self::matrices(layout, place, &[pair], &rows, true)
+            && let Some(matrices) = Self::matrices(layout, place, &[within_half, &[pair]].concat(), &rows, true)
         {
             return matrices;
         }

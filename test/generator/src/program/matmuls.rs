@@ -255,18 +255,20 @@ impl Generator<'_> {
 
     /// The data flow of attention, with exact stand-ins for the exponentials.
     pub fn attention(&mut self, d: &mut Dice) {
-        let (b, element) = (self.b, d.weighted(&[(10, F16), (6, BF16), (1, TF32)]));
+        let (b, element) = (self.b, d.weighted(&[(10, F16), (6, BF16), (2, TF32), (3, F8E4M3)]));
         let rows = d.weighted(&[(1, 4), (2, 16), (2, 32), (10, 64), (4, 128)]);
         let (keys, width) = (d.pick(&[16, 16, 32, 32, 64, 64, 128]), d.pick(&[16, 16, 32, 32, 64]));
+        // The weights are at most 8, and four iterations of these keep to `FP8_SUM_LIMIT`.
+        let (keys, most_iterations) = if element.bits() == 8 { (32, 4) } else { (keys, 9) };
         // As in multi-head latent attention, the keys and values of one step may not fit in shared memory together.
         let latent_percent = if self.has_plain_matmuls { 90 } else { 10 };
-        let is_latent = element != TF32 && rows == 64 && self.instances() <= 8 && d.percent(latent_percent);
+        let is_latent = element.bits() == 16 && rows == 64 && self.instances() <= 8 && d.percent(latent_percent);
         let (keys, width, value_width) =
             if is_latent { (128, 512, d.pick(&[256, 256, 256, 512])) } else { (keys, width, width) };
         let small = |shape: [usize; 2]| Want::any(element, &shape, 0).small(1);
         let [row, out] = [&[rows][..], &[rows, value_width]].map(|shape| self.number(F32).with_shape(shape));
         let queries = self.factor(&small([rows, width]), None, d);
-        let most = (TENSOR_WORK / 2 / (rows * keys * width) / self.instances()).clamp(2, 9);
+        let most = (TENSOR_WORK / 2 / (rows * keys * width) / self.instances()).clamp(2, most_iterations);
         let inner = &mut d.child();
         let inits = [b.bits(out, 0), b.float(row, MASKED), b.bits(row, 0)];
         let results = self.in_stretches(most, &inits, d, |this, carried| {

@@ -11,6 +11,7 @@ mod conversions;
 mod dependences;
 mod dice;
 mod elementwise;
+mod indices;
 mod leaves;
 mod matmuls;
 mod ordered;

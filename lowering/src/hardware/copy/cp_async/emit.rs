@@ -9,19 +9,25 @@ use tilewright_ir::ods::nvvm;
 use tilewright_ir::ops::{Ring, Wait};
 use tilewright_ir::{Attr, Op, Value};
 
+use super::predicate;
 use crate::analysis::access::{Vector, is_ragged};
 use crate::analysis::scheduled::ring_of;
 use crate::hardware::copy::direct::emit::vectors;
 use crate::hardware::copy::ring::{self, Cursor};
 use crate::layout::{SharedLayout, VECTOR_BYTES, element_bytes};
 use crate::thread::Thread;
+use crate::thread::inline_ptx::memory::copy_if;
 use crate::thread::shared::Place;
 use crate::thread::symbols::GLOBAL_SPACE;
 
 /// `sched.fill` or `sched.fill_gather`: starts to copy a tile into the ring's next stage.
 pub fn fill(t: &Thread, op: Op) {
     let ring = ring_of(op).expect("a fill has a ring");
-    let stage = ring::advance(t, ring, Cursor::Fill).stage;
+    let guard = predicate::of_fill(t, op);
+    let stage = ring::position(t, ring, Cursor::Fill).stage;
+    t.only_if(guard, || {
+        ring::advance(t, ring, Cursor::Fill);
+    });
     let buffer = SharedLayout::of(ring.buffer());
     let destination = Place::new(ring::stage_address(t, ring, stage), &buffer.offsets);
 
@@ -39,24 +45,28 @@ pub fn fill(t: &Thread, op: Op) {
                 Some(is_inside) => t.select(is_inside, t.i32(width as i64), t.i32(0)),
                 None => t.i32(width as i64),
             };
-            let to = t.shared_pointer(t.address_in(destination, &thread_offsets, first));
-            let from = t.pointer(t.address(&source, first), GLOBAL_SPACE);
+            let to = t.address_in(destination, &thread_offsets, first);
+            let from = t.address(&source, first);
             let bytes_to_read = t.mul(elements_inside, t.i32(element_bytes as i64));
-            copy(t, to, from, width * element_bytes, bytes_to_read);
+            copy(t, guard, [to, from], width * element_bytes, bytes_to_read);
         }
     });
 }
 
-fn copy(t: &Thread, to: Value, from: Value, bytes: usize, bytes_to_read: Value) {
+fn copy(t: &Thread, guard: Option<Value>, [to, from]: [Value; 2], bytes: usize, bytes_to_read: Value) {
     // `cg` bypasses L1, and exists only for 16 bytes.
-    let cache = if bytes == VECTOR_BYTES { "#nvvm<load_cache_modifier cg>" } else { "#nvvm<load_cache_modifier ca>" };
+    let cache = if bytes == VECTOR_BYTES { "cg" } else { "ca" };
+    // `nvvm.cp.async.shared.global` takes no predicate.
+    if let Some(guard) = guard {
+        return copy_if(t, guard, cache, [t.absolute(to), from], bytes, bytes_to_read);
+    }
     let copy = t
         .start(nvvm::CpAsyncOperation::builder)
-        .dst(to.into())
-        .src(from.into())
+        .dst(t.shared_pointer(to).into())
+        .src(t.pointer(from, GLOBAL_SPACE).into())
         .cp_size(bytes_to_read.into())
         .size(Attr::integer(t.int(32), bytes as i64).into())
-        .modifier(t.ctx().parse_attribute(cache).into());
+        .modifier(t.ctx().parse_attribute(&format!("#nvvm<load_cache_modifier {cache}>")).into());
     t.upstream(copy.build()).done();
 }
 

@@ -3,6 +3,7 @@
 //! Each vector has an address of its own, so it serves gathers as well as views.
 
 pub mod emit;
+pub mod predicate;
 
 use tilewright_ir::ops::{Gather, View, Wait};
 use tilewright_ir::plan::Engine;

@@ -8,11 +8,11 @@ use tilewright_ir::ops::{Atomic, Gather, Scatter, Store, View};
 use tilewright_ir::{Attr, Kind, Op, Value};
 
 use super::atomic;
-use crate::analysis::access::{Vector, is_ragged};
+use crate::analysis::access::{SECTOR_BYTES, Vector, is_ragged};
 use crate::analysis::scheduled::is_in_load_role;
-use crate::analysis::{scratch, tokens};
+use crate::analysis::{flow, scratch, tokens};
 use crate::hardware::copy::channel;
-use crate::layout::{Layout, apply, union};
+use crate::layout::{Layout, apply, tile_bytes, union};
 use crate::thread::inline_ptx::memory::{self, Semantics, Site};
 use crate::thread::placement::{Coverage, Placement, padding_value};
 use crate::thread::{Thread, element, register_indices, register_type};
@@ -48,6 +48,12 @@ pub fn access(t: &Thread, op: Op) {
     t.set(tile, values);
 }
 
+/// Whether a loop reads no more than a sector at a time. It usually walks along an array, and would wait for DRAM at each.
+fn creeps_along(t: &Thread, op: Op) -> bool {
+    let is_global_read = tokens::is_plain_read(op) && !t.has_shared_allocas;
+    is_global_read && tile_bytes(op.result().ty()) <= SECTOR_BYTES && flow::enclosing_loops(op).next().is_some()
+}
+
 /// What all the instructions of one access share.
 struct Access<'t> {
     t: &'t Thread<'t>,
@@ -57,6 +63,7 @@ struct Access<'t> {
     /// True in the one thread of each set of replicas that acts for it. `None` if all act.
     acts: Option<Value>,
     semantics: Semantics,
+    fetches_neighbours: bool,
 }
 
 /// A vector that may be only partly inside.
@@ -73,7 +80,8 @@ impl<'t> Access<'t> {
         let acts = if tokens::is_plain_read(op) { None } else { t.is_first_of(layout.replica_bits()) };
         let semantics =
             Semantics { order: op.memory_order(), scope: op.memory_scope(), is_generic: t.has_shared_allocas };
-        Self { t, op, layout, placement, acts, semantics }
+        let fetches_neighbours = t.target.has_ampere_units && creeps_along(t, op);
+        Self { t, op, layout, placement, acts, semantics, fetches_neighbours }
     }
 
     /// Whether this thread acts, and the condition holds.
@@ -143,7 +151,8 @@ impl<'t> Access<'t> {
 
     /// Overwrites the elements with these indices, where the guard is true.
     fn load_into(&self, values: &mut [Value], indices: &[u32], guard: Value) {
-        let loaded = memory::load(self.t, self.site(indices[0], guard), &self.pick(values, indices));
+        let loaded =
+            memory::load(self.t, self.site(indices[0], guard), self.fetches_neighbours, &self.pick(values, indices));
         for (&index, value) in indices.iter().zip(loaded) {
             values[self.layout.register_of(index)] = value;
         }

@@ -1,31 +1,32 @@
 //! Where TMA descriptors live.
 //!
-//! Under the kernel ABI no host encodes descriptors, and TMA reads them only from global memory. So each role takes a
-//! slot from a pool in the module, and holds its lock for as long as it runs. That stays right under concurrent
-//! streams, graph replay and preemption. The slot of a role with two descriptors is:
+//! Under the kernel ABI no host encodes descriptors, and TMA reads them only from global memory. So each descriptor takes
+//! a slot from a pool in the module, whose lock its role holds for as long as it runs. That stays right under concurrent
+//! streams, graph replay and preemption. Different warps fill the slots at the same time. A slot is:
 //!
 //! ```text
-//! byte 0    128            256             512            640             896
-//!      lock | descriptor 0 | its witness   | descriptor 1 | its witness   |
+//! byte 0    128          256           512
+//!      lock | descriptor | its witness |
 //! ```
 //!
 //! The search for a slot starts from the SM's number. A CTA therefore usually gets the slot that the one before it on
-//! that SM has just left, finds the same descriptors in it, and skips the slow fence that publishes new ones.
+//! that SM has just left, finds the same descriptor in it, and skips the slow fence that publishes a new one.
 //!
 //! To learn that in one round trip to memory, a warp reads the slot while it is still asking for the lock. What it
 //! reads is the witness: a copy of the descriptor in which each 32-bit word is paired with the lock's value at the time
 //! of writing. The lock's lowest bit says that it is held, and the others count the writes. If the free lock holds 6
 //! and a word is paired with 4, that word was read before the last write, and so proves nothing.
 //!
-//! A descriptor that the load warp [updates](super::update) starts blank, and its witness is never used.
+//! A descriptor that the load warp [updates](super::update) starts blank, and its witness says nothing.
 
-use tilewright_ir::IntPredicate::{Eq, Ne};
+use tilewright_ir::IntPredicate::{Eq, Ne, Ult};
 use tilewright_ir::ops::TensorMaps;
 use tilewright_ir::plan::{Attached, SharedRange, Task};
 use tilewright_ir::{Element, Kind, Order, Value};
 
 use super::descriptor::Descriptor;
 use crate::analysis::scheduled::compute_block;
+use crate::analysis::slice;
 use crate::layout::WARP_SIZE;
 use crate::target::DESCRIPTOR_BYTES;
 use crate::thread::Thread;
@@ -37,10 +38,13 @@ const MOST_SMS: usize = 256;
 
 /// Each lane handles one word of a descriptor.
 const WORD_BYTES: usize = DESCRIPTOR_BYTES / WARP_SIZE;
-/// The lock has a descriptor's room to itself, which keeps the descriptors aligned.
-const LOCK_BYTES: usize = DESCRIPTOR_BYTES;
-/// A descriptor, and its witness of twice the size.
-const ENTRY_BYTES: usize = 3 * DESCRIPTOR_BYTES;
+/// Where the parts of a slot start. The lock has a descriptor's room to itself, which keeps the descriptor aligned.
+const DESCRIPTOR_START: i64 = DESCRIPTOR_BYTES as i64;
+const WITNESS_START: i64 = 2 * DESCRIPTOR_BYTES as i64;
+const SLOT_BYTES: usize = 4 * DESCRIPTOR_BYTES;
+
+/// A slot is named by its offset in the pool. In shared memory, this bit of the name says that the slot was rewritten.
+const REWRITTEN: i64 = 1;
 
 /// The lock's lowest bit, and what each write of the slot adds to the lock.
 const HELD: i64 = 1;
@@ -58,17 +62,17 @@ struct Attempt {
     slot: Value,
     /// In lane 0, the lock's value before the attempt.
     lock: Value,
-    /// This lane's pair of each descriptor's witness.
-    witnesses: Vec<Value>,
+    /// This lane's pair of the witness.
+    witness: Value,
 }
 
 impl Attempt {
     fn to_values(&self) -> Vec<Value> {
-        [&[self.slot, self.lock], &self.witnesses[..]].concat()
+        vec![self.slot, self.lock, self.witness]
     }
 
     fn from_values(values: &[Value]) -> Self {
-        Self { slot: values[0], lock: values[1], witnesses: values[2..].to_vec() }
+        Self { slot: values[0], lock: values[1], witness: values[2] }
     }
 }
 
@@ -82,64 +86,127 @@ impl<'t> Pool<'t> {
         if self.maps.block() == compute_block(self.t.entry) { Task::Compute } else { Task::Load }
     }
 
-    /// The descriptors whose views are known when the kernel starts. They come first.
-    fn fixed_maps(self) -> Vec<Value> {
-        self.maps.results().into_iter().take(self.maps.views().len()).collect()
+    fn count(self) -> usize {
+        self.maps.results().len()
     }
 
-    /// One whole warp takes a slot, leaves the descriptors in it, and writes the slot's number to shared memory.
-    pub fn publish(self) {
+    /// The compute warps, from this one on and round again, each publish one descriptor.
+    pub fn publish(self, first_warp: usize) {
         let t = self.t;
-        // The descriptors are drafted while the first attempt is on its way.
-        let first_attempt = self.attempt(t.mul(t.special(Kind::SmId), t.i32(self.slots_per_sm() as i64)));
-        let words = self.draft_descriptors();
+        let is_compute_warp = t.compare(Ult, t.warp(), t.i32(t.warps as i64));
+        let place = t.and(t.sub(t.warp(), t.i32(first_warp as i64)), t.i32(t.warps as i64 - 1));
+        for round in self.maps.results().chunks(t.warps) {
+            let has_one = t.and(is_compute_warp, t.compare(Ult, place, t.i32(round.len() as i64)));
+            t.when(has_one, || self.publish_one(t.add(place, self.number_of(round[0])), round));
+        }
+    }
+
+    /// One whole warp takes a slot for the descriptor with this number, which is one of `candidates`. It leaves the
+    /// descriptor in the slot, and the slot's name in shared memory.
+    fn publish_one(self, number: Value, candidates: &[Value]) {
+        let t = self.t;
+        // The descriptor is drafted while the first attempt is on its way.
+        let row = self.first_row();
+        let first_slot = t.mul(t.add(t.mul(row, t.i32(self.count() as i64)), number), t.i32(SLOT_BYTES as i64));
+        let first_attempt = self.attempt(first_slot);
+        let word = self.first_draft(number, candidates);
         let taken = self.retry_until_taken(first_attempt);
 
         let lock = t.uniform(taken.lock);
-        let mut differs = t.boolean(false);
-        for (&word, &found) in words.iter().zip(&taken.witnesses) {
-            differs = t.or(t.compare(Ne, witness(t, word, lock), found), differs);
-        }
-        t.when(t.in_any_lane(differs), || self.rewrite(taken.slot, &words, lock));
-        t.when(t.elect(), || t.store_shared(self.slot_number_address(), &[taken.slot]));
+        let differs = t.in_any_lane(t.compare(Ne, witness(t, word, lock), taken.witness));
+        t.when(differs, || {
+            t.store_relaxed(self.witness_address(taken.slot), witness(t, word, t.add(lock, t.i32(ONE_WRITE))));
+            publish_descriptor(t, self.address_in(taken.slot, DESCRIPTOR_START), self.draft_of(number));
+        });
+        self.acquire(number, taken.slot);
+        let name = t.or(taken.slot, t.select(differs, t.i32(REWRITTEN), t.i32(0)));
+        t.when(t.elect(), || t.store_shared(self.name_address(number), &[name]));
     }
 
-    /// After a barrier with the warp that published: lets this warp's copies see the descriptors. Gives their slot.
-    pub fn acquire(self) -> Value {
+    /// Lets the CTA's copies see a descriptor once they have passed the set-up barrier. TMA takes hundreds of cycles over
+    /// each such fence and holds up all copies meanwhile, so the warps that use the descriptor do not each make one.
+    fn acquire(self, number: Value, slot: Value) {
         let t = self.t;
-        let slot = t.uniform(t.load_shared(self.slot_number_address(), t.int(32), 1)[0]);
-        for map in self.fixed_maps() {
-            t.acquire_descriptor(self.descriptor_address(slot, map));
-        }
-        slot
+        let address = self.address_in(slot, DESCRIPTOR_START);
+        let is_filled_in = t.compare(Ult, number, t.i32(self.maps.views().len() as i64));
+        t.sync_warp();
+        t.when(is_filled_in, || {
+            t.acquire_descriptor(address);
+            t.prefetch_descriptor(address);
+        });
     }
 
-    /// Gives each result of the `sched.tensor_maps` its value: the address of its descriptor in this slot.
-    pub fn bind(self, slot: Value) {
-        for map in self.maps.results() {
-            self.t.set(map, [self.descriptor_address(slot, map)]);
+    /// CTAs on one SM mostly have different runs of its hardware warps, and so ask for different slots.
+    fn first_row(self) -> Value {
+        let t = self.t;
+        let mut row = t.mul(t.special(Kind::SmId), t.i32(self.slots_per_sm() as i64));
+        if self.slots_per_sm() > 1 {
+            let hardware_warp = t.call_intrinsic("llvm.nvvm.read.ptx.sreg.warpid", &[], Some(t.int(32))).value();
+            let place_on_sm = t.binary(Kind::DivUI, hardware_warp, t.i32(t.plan.warps() as i64));
+            row = t.add(row, t.and(place_on_sm, t.i32(self.slots_per_sm() as i64 - 1)));
         }
+        t.and(row, t.i32(self.rows() as i64 - 1))
     }
 
-    /// `sched.free_maps`: the role's first thread unlocks the slot. Every read of the slot has finished. So a relaxed
-    /// update will do, unless a descriptor has been written since the set-up's release.
+    /// Gives a result of the `sched.tensor_maps` its value: the address of its descriptor.
+    pub fn bind(self, map: Value) {
+        self.t.set(map, [self.descriptor_address(map)]);
+    }
+
+    /// Publishing releases only between proxies. This counts the writes in their locks, with a release that orders them
+    /// before the slots' next owners.
+    pub fn release_writes(self) {
+        let t = self.t;
+        self.for_each_slot(|name| {
+            let was_rewritten = t.compare(Ne, t.and(name, t.i32(REWRITTEN)), t.i32(0));
+            release_add(t, was_rewritten, self.lock_address(name), ONE_WRITE);
+        });
+    }
+
+    /// Unlocks the slots. Every read of them has finished. So a relaxed update will do, unless a descriptor has been
+    /// updated since the set-up.
     pub fn free(self) {
         let t = self.t;
-        let first_thread = t.i32((t.plan.first_warp(self.task()) * WARP_SIZE) as i64);
-        let first_descriptor = t.one(self.maps.results()[0]);
-        let lock = t.sub(first_descriptor, t.i64(LOCK_BYTES as i64));
         t.sync_warp();
-        let has_updates = self.maps.results().len() > self.maps.views().len();
-        let order = if has_updates { Order::Release } else { Order::Relaxed };
-        clear_bits(t, t.compare(Eq, t.thread(), first_thread), lock, HELD, order);
+        let order = if self.count() > self.maps.views().len() { Order::Release } else { Order::Relaxed };
+        self.for_each_slot(|name| clear_bits(t, self.lock_address(name), HELD, order));
     }
 
-    /// Clears all drafts, writes those of the fixed descriptors, and gives this lane's word of each of those.
-    fn draft_descriptors(self) -> Vec<Value> {
-        for map in self.maps.results() {
-            self.t.store(self.own_word(map), self.t.i32(0));
+    /// The lanes of the role's first warp each take the name of one slot.
+    fn for_each_slot(self, act: impl Fn(Value)) {
+        let t = self.t;
+        let first_thread = t.i32((t.plan.first_warp(self.task()) * WARP_SIZE) as i64);
+        let place = t.sub(t.thread(), first_thread);
+        for round in self.maps.results().chunks(WARP_SIZE) {
+            let has_one = t.compare(Ult, place, t.i32(round.len() as i64));
+            t.when(has_one, || act(self.name_of(t.add(place, self.number_of(round[0])))));
         }
-        self.draft(&self.fixed_maps(), &self.maps.views())
+        t.sync_warp();
+    }
+
+    /// Clears a draft, and fills it in unless its descriptor starts blank. Gives this lane's word of it.
+    fn first_draft(self, number: Value, candidates: &[Value]) -> Value {
+        let t = self.t;
+        t.store(self.own_word(number), t.i32(0));
+        t.sync_warp();
+        t.when(t.elect(), || {
+            for &map in candidates {
+                let Some(&view) = self.maps.views().get(map.position()) else { continue };
+                t.when(t.compare(Eq, number, self.number_of(map)), || {
+                    self.compute(view);
+                    Descriptor::of(map, view).write(t, self.draft_address(map));
+                });
+            }
+        });
+        t.sync_warp();
+        t.load(self.own_word(number), t.int(32))
+    }
+
+    /// Emits, ahead of its role, what a view is computed from.
+    fn compute(self, view: Value) {
+        let needed = slice::launch_constant(vec![view]).expect("the planner has checked that the view is fixed");
+        let earlier = std::iter::successors(self.maps.block().first(), |op| op.next());
+        earlier.take_while(|&op| op != *self.maps).filter(|op| needed.contains(op)).for_each(|op| self.t.emit(op));
     }
 
     /// The whole warp makes these drafts describe these views. Gives this lane's word of each.
@@ -157,56 +224,44 @@ impl<'t> Pool<'t> {
 
     /// This lane's word of each draft.
     pub fn drafted_words(self, maps: &[Value]) -> Vec<Value> {
-        maps.iter().map(|&map| self.t.load(self.own_word(map), self.t.int(32))).collect()
+        maps.iter().map(|&map| self.t.load(self.own_word(self.number_of(map)), self.t.int(32))).collect()
     }
 
-    fn own_word(self, map: Value) -> Value {
+    fn own_word(self, number: Value) -> Value {
         let t = self.t;
         let lane_start = absolute_afresh(t, t.mul(t.lane(), t.i32(WORD_BYTES as i64)));
-        t.pointer(t.add(lane_start, self.draft_address(map)), SHARED_SPACE)
+        t.pointer(t.add(lane_start, self.draft_of(number)), SHARED_SPACE)
     }
 
-    /// Asks for a slot's lock, and reads its witnesses without waiting for the answer.
+    /// Asks for a slot's lock, and reads its witness without waiting for the answer.
     fn attempt(self, slot: Value) -> Attempt {
         let t = self.t;
-        let slot = t.and(slot, t.i32(self.slot_count() as i64 - 1));
-        let lock = relaxed_fetch_or(t, is_first_lane(t), self.lock_address(slot), HELD);
-        let mut witnesses = Vec::new();
-        for map in self.fixed_maps() {
-            t.prefetch_to_l2(self.descriptor_address(slot, map));
-            witnesses.push(t.load_relaxed(self.witness_address(slot, map)));
-        }
-        Attempt { slot, lock, witnesses }
+        let is_first_lane = t.compare(Eq, t.lane(), t.i32(0));
+        let lock = relaxed_fetch_or(t, is_first_lane, self.address_in(slot, 0), HELD);
+        t.prefetch_to_l2(self.address_in(slot, DESCRIPTOR_START));
+        Attempt { slot, lock, witness: t.load_relaxed(self.witness_address(slot)) }
     }
 
-    /// Tries the following slots in turn, until an attempt finds one free.
+    /// Tries this descriptor's slots in the following rows, until an attempt finds one free.
     fn retry_until_taken(self, first: Attempt) -> Attempt {
         let t = self.t;
+        let row_bytes = self.count() * SLOT_BYTES;
+        let pool_bytes = t.i32((self.rows() * row_bytes) as i64);
         let taken = t.repeat(&first.to_values(), |values| {
             let last = Attempt::from_values(values);
             let was_held = t.compare(Ne, t.and(t.uniform(last.lock), t.i32(HELD)), t.i32(0));
-            let next = t.branch(was_held, |was_held| match was_held {
-                true => self.attempt(t.add(last.slot, t.i32(1))).to_values(),
-                false => last.to_values(),
+            let next = t.branch(was_held, |was_held| {
+                if !was_held {
+                    return last.to_values();
+                }
+                let slot = t.add(last.slot, t.i32(row_bytes as i64));
+                self.attempt(t.select(t.compare(Ult, slot, pool_bytes), slot, t.sub(slot, pool_bytes))).to_values()
             });
             (was_held, next)
         });
         t.acquire_fence();
         t.sync_warp();
         Attempt::from_values(&taken)
-    }
-
-    /// Replaces the slot's descriptors and witnesses by the drafts, of which this lane holds `words`.
-    fn rewrite(self, slot: Value, words: &[Value], lock: Value) {
-        let t = self.t;
-        let next_lock = t.add(lock, t.i32(ONE_WRITE));
-        for (map, &word) in self.fixed_maps().into_iter().zip(words) {
-            publish_descriptor(t, self.descriptor_address(slot, map), self.draft_address(map));
-            t.store_relaxed(self.witness_address(slot, map), witness(t, word, next_lock));
-        }
-        // Publishing releases only between proxies. This release orders the writes before the slot's next owner.
-        t.sync_warp();
-        release_add(t, is_first_lane(t), self.lock_address(slot), ONE_WRITE);
     }
 
     /// The CTAs that one SM can hold, rounded up to a power of two.
@@ -217,53 +272,60 @@ impl<'t> Pool<'t> {
         by_shared_memory.min(by_warps).next_power_of_two()
     }
 
-    fn slot_count(self) -> usize {
+    /// A row of the pool has one slot for each descriptor.
+    fn rows(self) -> usize {
         MOST_SMS * self.slots_per_sm()
     }
 
-    /// The global address of the byte `variable + constant` of a slot. The first call declares the pool.
-    fn address_in_slot(self, slot: Value, variable: Value, constant: usize) -> Value {
+    /// The global address of a byte of a slot. The first call declares the pool.
+    fn address_in(self, slot: Value, start: i64) -> Value {
         let t = self.t;
         let purpose = if self.task() == Task::Load { "loads" } else { "stores" };
         let name = format!("{purpose}${}", t.entry.sym_name());
-        let slot_bytes = LOCK_BYTES + self.maps.results().len() * ENTRY_BYTES;
-        t.symbols.bytes(t, &name, self.slot_count() * slot_bytes, None, DESCRIPTOR_BYTES, Linkage::Internal);
-
-        let distance = t.add(t.mul(slot, t.i32(slot_bytes as i64)), variable);
-        let distance = t.resize(distance, Element::I64, false);
-        t.add(t.add(t.symbol_address(&name), distance), t.i64(constant as i64))
+        t.symbols.bytes(t, &name, self.rows() * self.count() * SLOT_BYTES, None, DESCRIPTOR_BYTES, Linkage::Internal);
+        t.add(t.add(t.symbol_address(&name), t.resize(slot, Element::I64, false)), t.i64(start))
     }
 
-    fn lock_address(self, slot: Value) -> Value {
-        self.address_in_slot(slot, self.t.i32(0), 0)
+    fn lock_address(self, name: Value) -> Value {
+        self.address_in(self.t.and(name, self.t.i32(!REWRITTEN)), 0)
     }
 
-    fn descriptor_address(self, slot: Value, map: Value) -> Value {
-        self.address_in_slot(slot, self.t.i32(0), LOCK_BYTES + map.position() * ENTRY_BYTES)
+    fn descriptor_address(self, map: Value) -> Value {
+        let name = self.t.uniform(self.name_of(self.number_of(map)));
+        self.t.add(self.lock_address(name), self.t.i64(DESCRIPTOR_START))
     }
 
-    /// Where this lane's pair of a descriptor's witness lies.
-    fn witness_address(self, slot: Value, map: Value) -> Value {
+    /// Where this lane's pair of the witness lies.
+    fn witness_address(self, slot: Value) -> Value {
         let t = self.t;
-        let own_pair = t.mul(t.lane(), t.i32(2 * WORD_BYTES as i64));
-        self.address_in_slot(slot, own_pair, LOCK_BYTES + map.position() * ENTRY_BYTES + DESCRIPTOR_BYTES)
+        self.address_in(t.add(slot, t.mul(t.lane(), t.i32(2 * WORD_BYTES as i64))), WITNESS_START)
     }
 
-    /// The shared memory that the `sched.tensor_maps` owns holds a draft of each descriptor, then the slot's number.
+    fn number_of(self, map: Value) -> Value {
+        self.t.i32(map.position() as i64)
+    }
+
     pub fn draft_address(self, map: Value) -> Value {
-        self.t.i32((SharedRange::of(*self.maps).offset + map.position() * DESCRIPTOR_BYTES) as i64)
+        self.draft_of(self.number_of(map))
     }
 
-    fn slot_number_address(self) -> Value {
-        self.t.i32((SharedRange::of(*self.maps).offset + self.maps.results().len() * DESCRIPTOR_BYTES) as i64)
+    /// The shared memory that the `sched.tensor_maps` owns holds a draft of each descriptor, then their slots' names.
+    fn draft_of(self, number: Value) -> Value {
+        let t = self.t;
+        t.add(t.mul(number, t.i32(DESCRIPTOR_BYTES as i64)), t.owned_address(*self.maps))
+    }
+
+    fn name_address(self, number: Value) -> Value {
+        let t = self.t;
+        t.add(t.mul(number, t.i32(size_of::<u32>() as i64)), self.draft_of(t.i32(self.count() as i64)))
+    }
+
+    fn name_of(self, number: Value) -> Value {
+        self.t.load_shared(self.name_address(number), self.t.int(32), 1)[0]
     }
 }
 
 /// A word of a descriptor, paired with a value of the lock.
 fn witness(t: &Thread, word: Value, lock: Value) -> Value {
     t.pack(&[word, lock], 64)[0]
-}
-
-fn is_first_lane(t: &Thread) -> Value {
-    t.compare(Eq, t.lane(), t.i32(0))
 }

@@ -8,9 +8,11 @@
 //! where the view's extents are known to be below 2^31, as they are in cuTile Python's programs.
 
 use tilewright_ir::IntPredicate::{Uge, Ule, Ult};
+use tilewright_ir::ops::{Fill, View};
 use tilewright_ir::{Element, Kind, Rounding, Value};
 
 use super::tile::ViewTile;
+use crate::analysis::access::moved_tile;
 use crate::analysis::ranges;
 use crate::layout::WARP_SIZE;
 use crate::thread::Thread;
@@ -29,13 +31,24 @@ pub struct Staged {
     pub offsets: Vec<u32>,
 }
 
+/// A tile that starts at a multiple of its size lies wholly on one side of 2^31. If that is the far side and the extent
+/// is less, the tile is outside the view for TMA too.
+fn is_never_far(extent: Value, step: usize, size: usize) -> bool {
+    ranges::is_non_negative(extent) && step.is_multiple_of(size)
+}
+
+/// Whether TMA is right for every tile that a fill may copy.
+pub fn is_always_near(fill: Fill) -> bool {
+    let (steps, shape) = (fill.steps(), moved_tile(*fill).shape());
+    let mut extents = View::of(fill.view()).extents().into_iter().enumerate();
+    extents.all(|(dim, extent)| is_never_far(extent, steps[dim], shape[dim]))
+}
+
 /// Whether all of the tile's coordinates are below 2^31. It is `None` if TMA is right for every tile of the view.
 fn is_near(t: &Thread, tile: &ViewTile) -> Option<Value> {
     let mut conditions = Vec::new();
     for (dim, extent) in tile.view.extents().into_iter().enumerate() {
-        // A tile that starts at a multiple of its size lies wholly on one side of 2^31. If that is the far side and the
-        // extent is less, the tile is outside the view for TMA too.
-        if ranges::is_non_negative(extent) && tile.steps[dim].is_multiple_of(tile.shape[dim]) {
+        if is_never_far(extent, tile.steps[dim], tile.shape[dim]) {
             continue;
         }
         let last_near_origin = t.i32(COORDINATE_LIMIT - tile.shape[dim] as i64);
@@ -50,9 +63,14 @@ pub fn reachable_extent(t: &Thread, of_view: Value, extent: Value) -> Value {
     if ranges::is_non_negative(of_view) { extent } else { t.binary(Kind::MinUI, extent, t.i32(COORDINATE_LIMIT)) }
 }
 
-/// Runs `by_tma` if TMA can reach the tile, and `by_elements` if not.
-pub fn choose(t: &Thread, tile: &ViewTile, by_tma: impl Fn(), by_elements: impl Fn()) {
-    let Some(is_near) = is_near(t, tile) else { return by_tma() };
+/// Runs `by_tma` if TMA can reach all the tiles, and `by_elements` if not.
+pub fn choose<'a>(
+    t: &Thread,
+    tiles: impl IntoIterator<Item = &'a ViewTile>,
+    by_tma: impl Fn(),
+    by_elements: impl Fn(),
+) {
+    let Some(is_near) = t.all(tiles.into_iter().map(|tile| is_near(t, tile))) else { return by_tma() };
     t.branch(is_near, |is_near| {
         if is_near {
             by_tma();

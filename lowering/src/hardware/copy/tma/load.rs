@@ -8,12 +8,13 @@
 
 use tilewright_ir::ods::{self, nvvm};
 use tilewright_ir::ops::{Fill, Ring, View, Wait};
-use tilewright_ir::{Op, Value};
+use tilewright_ir::{Kind, Op, Value};
 
 use super::descriptor::Descriptor;
 use super::far::{self, Staged};
 use super::start_up;
 use super::tile::ViewTile;
+use crate::analysis::scheduled::with_followers;
 use crate::hardware::copy::ring;
 use crate::layout::{SharedLayout, apply, tile_bytes};
 use crate::thread::mbarrier::{Mbarrier, Scope};
@@ -30,38 +31,53 @@ struct Load {
     full: Mbarrier,
 }
 
-/// `sched.fill`: the load warp waits until the ring's next stage is empty, and starts to copy a tile into it.
+/// `sched.fill`: the load warp waits until the ring's next stage is empty, and starts to copy a tile into it. It does
+/// the same for the ring's followers.
 pub fn fill(t: &Thread, op: Op) {
-    let op = Fill(op);
-    let ring = Ring::of(op.ring());
-    start_up::await_before(t, *op);
-    let stage = ring::acquire_empty(t, ring);
+    let fills = with_followers(op);
+    let Some(&last) = fills.last() else { return };
+    // The followers' indices may be worked out between the fills.
+    let between = std::iter::successors(Some(op), |earlier| earlier.next()).take_while(|&other| other != last);
+    between.filter(|other| other.kind() != Kind::Fill).for_each(|other| t.emit(other));
+    start_up::await_before(t, &fills);
 
-    let buffer = SharedLayout::of(op.buffer());
-    let origins = t.origins(&op.indices(), &op.steps());
-    let load = Load {
-        op,
-        tile: ViewTile { view: View::of(op.view()), shape: buffer.tile.shape(), steps: op.steps(), origins },
-        descriptor: Descriptor::of(op.map().expect("a TMA fill has a descriptor"), op.view()),
-        buffer,
-        stage,
-        full: ring::full_mbarrier(t, ring, stage),
+    let ring = Ring::of(Fill(op).ring());
+    let stage = ring::acquire_empty(t, ring);
+    let full = ring::full_mbarrier(t, ring, stage);
+    let loads: Vec<_> = fills.into_iter().map(|fill| Load::new(t, Fill(fill), stage, full)).collect();
+    let by_tma = || {
+        t.when(t.elect(), || {
+            t.mbarrier_arrive_expecting(full, loads.iter().map(|load| tile_bytes(load.buffer.tile)).sum());
+            loads.iter().for_each(|load| load.by_tma(t));
+        });
     };
-    far::choose(t, &load.tile, || load.by_tma(t), || load.by_elements(t));
+    let by_elements = || {
+        loads.iter().for_each(|load| load.by_elements(t));
+        t.when(t.elect(), || t.mbarrier_arrive(t.mbarrier_pointer(full), Scope::Cta));
+    };
+    far::choose(t, loads.iter().map(|load| &load.tile), by_tma, by_elements);
 }
 
-/// `sched.wait`: a compute warp waits until the ring's next stage is full.
+/// `sched.wait`: a compute warp waits until the next stage of the ring, and of its followers, is full.
 pub fn wait(t: &Thread, op: Wait) {
     let ring = Ring::of(op.ring());
+    if ring.follower() {
+        return;
+    }
     let stage = ring::acquire_full(t, ring, Scope::Cta);
-    t.set(op.result(), [ring::stage_address(t, ring, stage)]);
+    for wait in with_followers(*op).into_iter().map(Wait) {
+        t.set(wait.result(), [ring::stage_address(t, Ring::of(wait.ring()), stage)]);
+    }
 }
 
 /// `sched.drain`: the load warp waits until every stage has been released. Its copies have then done with their
 /// descriptors, and no other CTA's arrival is still on its way to this one's shared memory.
 pub fn drain(t: &Thread, op: Op) {
     let ring = Ring::of(op.operand(0));
-    start_up::await_before(t, op);
+    if ring.follower() {
+        return;
+    }
+    start_up::await_before(t, &[op]);
     t.counted_loop([t.i32(0), t.i32(ring.stages() as i64), t.i32(1)], &[], |_, _| {
         ring::acquire_empty(t, ring);
         Vec::new()
@@ -69,20 +85,26 @@ pub fn drain(t: &Thread, op: Op) {
 }
 
 impl Load {
+    fn new(t: &Thread, op: Fill, stage: Value, full: Mbarrier) -> Self {
+        let buffer = SharedLayout::of(op.buffer());
+        let origins = t.origins(&op.indices(), &op.steps());
+        let tile = ViewTile { view: View::of(op.view()), shape: buffer.tile.shape(), steps: op.steps(), origins };
+        let descriptor = Descriptor::of(op.map().expect("a TMA fill has a descriptor"), op.view());
+        Self { op, tile, descriptor, buffer, stage, full }
+    }
+
     fn ring(&self) -> Ring {
         Ring::of(self.op.ring())
     }
 
+    /// For one thread to run.
     fn by_tma(&self, t: &Thread) {
-        t.when(t.elect(), || {
-            t.mbarrier_arrive_expecting(self.full, tile_bytes(self.buffer.tile));
-            let Some(is_read_once) = self.op.once() else { return self.copy_boxes(t, None) };
-            // Any policy, even the normal one, slows the copies of a tile that many SMs read. So the two cases are two
-            // pieces of code, rather than two values of one operand.
-            t.branch(t.one(is_read_once), |is_read_once| {
-                self.copy_boxes(t, is_read_once.then(|| inline_ptx::tma::evict_first_policy(t)));
-                Vec::new()
-            });
+        let Some(is_read_once) = self.op.once() else { return self.copy_boxes(t, None) };
+        // Any policy, even the normal one, slows the copies of a tile that many SMs read. So the two cases are two
+        // pieces of code, rather than two values of one operand.
+        t.branch(t.one(is_read_once), |is_read_once| {
+            self.copy_boxes(t, is_read_once.then(|| inline_ptx::tma::evict_first_policy(t)));
+            Vec::new()
         });
     }
 
@@ -93,7 +115,6 @@ impl Load {
         let start = ring::stage_address(t, self.ring(), self.stage);
         let staged = Staged { start, first_index: t.i32(0), index_bits, offsets };
         far::load(t, &self.tile, &staged, self.descriptor.rounds_to_tf32());
-        t.when(t.elect(), || t.mbarrier_arrive(t.mbarrier_pointer(self.full), Scope::Cta));
     }
 
     /// Copies this CTA's share of the boxes.

@@ -4,7 +4,7 @@
 pub mod deferred_store;
 mod descriptor;
 pub mod descriptor_pool;
-mod far;
+pub mod far;
 pub mod load;
 pub mod prefetch;
 pub mod row_tails;

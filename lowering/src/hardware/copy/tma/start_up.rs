@@ -1,40 +1,41 @@
 //! How a kernel that uses TMA starts.
 //!
-//! Before its first copy it needs mbarriers and descriptors. Each is a chain of cache misses, so they are made side by
-//! side, by compute warps that have nothing else to do yet. With four compute warps:
+//! Before its first copy it needs mbarriers and descriptors. Each is a long chain of dependent instructions and cache
+//! misses, so they are made side by side, by compute warps that have nothing else to do yet. For a matmul:
 //!
 //! ```text
-//! warp 0     publishes the loads' descriptors   ─┐
-//! warp 1     publishes the stores' descriptors  ─┤
-//! warp 2     initialises the mbarriers          ─┼─ barrier 0 ─ acquire the descriptors ─ run the role
-//! warp 3                                        ─┤
-//! load warp  works out its first addresses      ─┘
+//! warp 0     publishes and acquires the first load's descriptor  ─┐
+//! warp 1     does so for the second load's                       ─┤
+//! warp 2     does so for the store's                             ─┼─ barrier 0 ─ run the role
+//! warp 3     initialises the mbarriers                           ─┤
+//! load warp  works out its first addresses                       ─┘
 //! ```
 //!
-//! The load warp comes to the barrier only when it is about to copy. If other CTAs use this one's mbarriers, every warp
-//! of the cluster also passes one `barrier.cluster`, so that nobody arrives at an mbarrier that does not exist yet.
+//! The load warp comes to the barrier only when it is about to copy, or to enter a loop of copies. If other CTAs use this
+//! one's mbarriers, every warp of the cluster also passes one `barrier.cluster`, so that nobody arrives at an mbarrier
+//! that does not exist yet.
 
+use rustc_hash::FxHashSet;
 use tilewright_ir::IntPredicate::Eq;
 use tilewright_ir::ods::nvvm;
-use tilewright_ir::ops::{Ring, Roles, TensorMaps};
+use tilewright_ir::ops::{self, Ring, Roles, TensorMaps};
 use tilewright_ir::plan::Task;
 use tilewright_ir::{Kind, Op};
 
 use super::deferred_store;
 use super::descriptor_pool::Pool;
-use crate::analysis::slice;
+use crate::analysis::flow;
+use crate::analysis::scheduled::is_in_load_role;
 use crate::hardware::copy::{channel, ring};
 use crate::layout::WARP_SIZE;
 use crate::thread::Thread;
+use crate::thread::inline_ptx::control::compute_by_now;
 
 /// The named barrier at which the compute warps, the load warp and the mma warp learn that the set-up is complete.
 const SET_UP_BARRIER: i64 = 0;
-/// The warps before this one publish descriptors.
-const MBARRIER_WARP: usize = 2;
 
-/// The load warp's variable that holds its slot of the descriptor pool, and its value until the set-up is complete.
-const SLOT: usize = 0;
-const NO_SLOT: i64 = -1;
+/// The load warp's variable that says whether it has waited for the set-up. LLVM would leave an `i1` on the stack.
+const HAS_WAITED: usize = 0;
 
 fn maps_of(roles: Roles, task: Task) -> Option<TensorMaps> {
     roles.body_of(task)?.ops().into_iter().find_map(Op::cast)
@@ -52,7 +53,9 @@ fn involves_cluster(t: &Thread) -> bool {
 
 /// For every warp to run before the roles part. `init_others` initialises the mbarriers that copies do not use.
 pub fn set_up(t: &Thread, roles: Roles, init_others: fn(&Thread)) {
-    let initialiser = t.i32((MBARRIER_WARP % t.warps * WARP_SIZE) as i64);
+    let all_maps: Vec<_> = [Task::Load, Task::Compute].into_iter().filter_map(|task| maps_of(roles, task)).collect();
+    let descriptor_count: usize = all_maps.iter().map(|maps| maps.results().len()).sum();
+    let initialiser = t.i32((descriptor_count % t.warps * WARP_SIZE) as i64);
     t.when(t.compare(Eq, t.thread(), initialiser), || {
         init_others(t);
         init_mbarriers(t);
@@ -62,23 +65,15 @@ pub fn set_up(t: &Thread, roles: Roles, init_others: fn(&Thread)) {
         t.upstream(arrive.build()).done();
     }
 
-    let all_maps = [Task::Load, Task::Compute].into_iter().filter_map(|task| maps_of(roles, task));
-    for (number, maps) in all_maps.enumerate() {
-        let needed = slice::launch_constant(maps.views()).expect("the planner has checked that the views are fixed");
-        let publisher = t.i32((number % t.warps) as i64);
-        t.when(t.compare(Eq, t.warp(), publisher), || {
-            for op in maps.block().ops() {
-                if needed.contains(&op) {
-                    t.emit(op);
-                }
-            }
-            Pool::of(t, maps).publish();
-        });
+    let mut first_warp = 0;
+    for maps in all_maps {
+        Pool::of(t, maps).publish(first_warp);
+        first_warp += maps.results().len();
     }
 }
 
 fn init_mbarriers(t: &Thread) {
-    for ring in shared_rings(t) {
+    for ring in shared_rings(t).into_iter().filter(|ring| !ring.follower()) {
         ring::init_mbarriers(t, ring);
     }
     for channel in t.entry.body().ops().into_iter().filter_map(Op::cast) {
@@ -126,31 +121,70 @@ fn await_set_up(t: &Thread) {
     await_cluster(t);
 }
 
-/// Comes before each op of the load warp that needs the set-up, and waits for it the first time.
-pub fn await_before(t: &Thread, user: Op) {
-    let roles = user.ancestry().find_map(Op::cast::<Roles>).expect("the op is in the load role");
+fn is_innermost_loop(op: Op) -> bool {
+    op.walk().iter().all(|inner| !matches!(inner.kind(), Kind::For | Kind::While))
+}
+
+/// Comes before each op of the load warp that needs the set-up, or before several that are emitted together.
+pub fn await_before(t: &Thread, users: &[Op]) {
+    if !flow::enclosing_loops(users[0]).next().is_some_and(is_innermost_loop) {
+        await_once(t, users[0], users);
+    }
+}
+
+/// Comes before any loop. In the load warp's innermost ones every instruction counts, so this acts for their ops.
+pub fn await_before_loop(t: &Thread, op: Op) {
+    if !is_in_load_role(op) || !is_innermost_loop(op) {
+        return;
+    }
+    use Kind::*;
+    let mut users = op.walk();
+    users.retain(|user| matches!(user.kind(), Fill | UpdateMaps | Send | Receive | GridDependency));
+    if users.is_empty() {
+        return;
+    }
+    // Indices can take hundreds of cycles to work out, which should pass while the descriptors are being published.
+    let indices = users.iter().filter_map(|user| user.cast::<ops::Fill>()).flat_map(|fill| fill.indices());
+    indices.filter(|&index| !op.encloses(index)).for_each(|index| compute_by_now(t, t.one(index)));
+    await_once(t, op, &users);
+}
+
+/// Waits for the set-up just before `place`, unless the load warp has done so, and finds the users' descriptors.
+fn await_once(t: &Thread, place: Op, users: &[Op]) {
+    let roles = place.ancestry().find_map(Op::cast::<Roles>).expect("the op is in the load role");
     let maps = maps_of(roles, Task::Load).expect("the load role has descriptors");
     let pool = Pool::of(t, maps);
-    let slot = || t.read_variable(*maps, SLOT)[0];
 
-    let mut earlier = user.block().ops().into_iter().take_while(|&op| op != user);
-    let has_surely_waited = earlier.any(|op| matches!(op.kind(), Kind::Fill | Kind::Drain | Kind::UpdateMaps));
-    if !has_surely_waited {
-        t.when(t.compare(Eq, slot(), t.i32(NO_SLOT)), || {
+    let mut earlier = std::iter::successors(place.block().first(), |op| op.next()).take_while(|&op| op != place);
+    let has_waited =
+        |op: Op| op.kind() == Kind::Drain && !Ring::of(op.operand(0)).follower() || op.kind() == Kind::Fill;
+    if !earlier.any(has_waited) {
+        t.when(t.compare(Eq, t.read_variable(*maps, HAS_WAITED)[0], t.i32(0)), || {
             await_set_up(t);
-            t.write_variable(*maps, SLOT, &[pool.acquire()]);
+            t.write_variable(*maps, HAS_WAITED, &[t.i32(1)]);
         });
     }
-    pool.bind(slot());
+    let operands: FxHashSet<_> = users.iter().flat_map(|user| user.operands()).collect();
+    maps.results().into_iter().filter(|map| operands.contains(map)).for_each(|map| pool.bind(map));
 }
 
 /// `sched.tensor_maps`. The compute warps have waited for the set-up by now, and the load warp has not.
 pub fn open_descriptors(t: &Thread, maps: TensorMaps) {
     let pool = Pool::of(t, maps);
     if pool.task() == Task::Load {
-        t.open_variable(*maps, SLOT, &[t.i32(NO_SLOT)]);
-    } else {
-        pool.bind(pool.acquire());
-        deferred_store::open_all(t, maps.block());
+        return t.open_variable(*maps, HAS_WAITED, &[t.i32(0)]);
     }
+    // A release takes a trip to L2. The compute warps have time for one now, and the load warp has at its end.
+    pool.release_writes();
+    maps.results().into_iter().for_each(|map| pool.bind(map));
+    deferred_store::open_all(t, maps.block());
+}
+
+/// `sched.free_maps`.
+pub fn close_descriptors(t: &Thread, op: Op) {
+    let pool = Pool::of(t, TensorMaps::of(op.operand(0)));
+    if pool.task() == Task::Load {
+        pool.release_writes();
+    }
+    pool.free();
 }

@@ -120,7 +120,7 @@ impl Parts {
 
         let shape = op.tile().ty().shape();
         let tile = ViewTile { view: View::of(op.view()), shape, steps: op.steps(), origins: origins.to_vec() };
-        far::choose(t, &tile, || self.send_by_tma(t, &tile, part), || self.send_by_elements(t, &tile, part));
+        far::choose(t, [&tile], || self.send_by_tma(t, &tile, part), || self.send_by_elements(t, &tile, part));
     }
 
     fn locate(&self, t: &Thread, number: Value) -> Part {

@@ -9,13 +9,14 @@ use tilewright_ir::ops::{Ring, TensorMaps, UpdateMaps};
 
 use super::descriptor_pool::Pool;
 use super::start_up;
+use crate::analysis::scheduled::leader_of;
 use crate::hardware::copy::ring;
 use crate::thread::Thread;
 use crate::thread::inline_ptx::tma::publish_descriptor;
 
 /// `sched.update_maps`. A blank draft differs from any other, so the first update always publishes.
 pub fn update_descriptors(t: &Thread, op: UpdateMaps) {
-    start_up::await_before(t, *op);
+    start_up::await_before(t, &[*op]);
     let maps = op.maps();
     let pool = Pool::of(t, TensorMaps::of(maps[0]));
     let old_words = pool.drafted_words(&maps);
@@ -25,7 +26,7 @@ pub fn update_descriptors(t: &Thread, op: UpdateMaps) {
 
     t.when(t.in_any_lane(differs), || {
         for ring in op.rings() {
-            ring::await_landed(t, Ring::of(ring));
+            ring::await_landed(t, leader_of(Ring::of(ring)));
         }
         t.sync_warp();
         for &map in &maps {

@@ -1,5 +1,7 @@
 //! From the NVVM stage to LLVM IR and PTX.
 
+mod for_ptxas;
+
 use std::path::Path;
 
 use rustc_hash::FxHashMap;
@@ -41,15 +43,6 @@ fn has_long_chain(module: Op) -> bool {
         })
 }
 
-/// ptxas ends a file's name at any quote, even an escaped one.
-fn without_escaped_quotes(line: &str) -> String {
-    if line.trim_start().starts_with(".file") {
-        line.replace(r"\\", r"\134").replace("\\\"", r"\042")
-    } else {
-        line.into()
-    }
-}
-
 pub struct Backend<'a> {
     pub target: &'a Target,
     /// `libdevice.10.bc`, if [`needs_libdevice`].
@@ -66,8 +59,7 @@ impl Backend<'_> {
     }
 
     pub fn ptx(&self, module: Op) -> Result<String, String> {
-        let ptx = self.run(module, false)?;
-        Ok(if ptx.contains("\\\"") { ptx.split_inclusive('\n').map(without_escaped_quotes).collect() } else { ptx })
+        Ok(for_ptxas::respelled(&self.run(module, false)?))
     }
 
     fn run(&self, module: Op, stop_at_llvm: bool) -> Result<String, String> {
