@@ -18,8 +18,9 @@ const PLAIN_PASSES: &str = "function(sroa)";
 const LONGEST_OPTIMISED_CHAIN: usize = 8192;
 /// Straight-line strength reduction takes quadratic time or worse, and rarely changes what ptxas makes of the code.
 const STRENGTH_REDUCTION: &str = "slsr";
-/// CodeGenPrepare goes back to the start of a block after some changes, which takes minutes with more ops than these.
-const MOST_PREPARED_OPS: usize = 16384;
+/// Passes of code generation whose time grows with the square of a block's length, and the most ops that each is given.
+/// CodeGenPrepare starts the block again after some changes, and n-ary reassociation renumbers it after each.
+const QUADRATIC_PASSES: [(&str, usize); 2] = [("codegenprepare", 16384), ("nary-reassociate", 8192)];
 const LIBDEVICE_PASSES: &str = "nvvm-reflect,function(simplifycfg),always-inline,globaldce";
 
 fn gpu_module(module: Op) -> Option<Op> {
@@ -67,13 +68,15 @@ impl Backend<'_> {
         let optimises = !self.debug_info && !has_long_chain(module);
         let own = if optimises { PASSES } else { PLAIN_PASSES };
         let passes = if self.libdevice.is_some() { format!("{LIBDEVICE_PASSES},{own}") } else { own.into() };
-        let preparation = if module.walk().len() > MOST_PREPARED_OPS { "codegenprepare" } else { "" };
+        let op_count = module.walk().len();
+        let mut skipped = vec![STRENGTH_REDUCTION];
+        skipped.extend(QUADRATIC_PASSES.iter().filter(|&&(_, most_ops)| op_count > most_ops).map(|&(name, _)| name));
         let nvptx = Nvptx {
             chip: self.target.chip,
             features: &format!("+ptx{}", self.target.ptx_version),
             libdevice: self.libdevice,
             passes: &passes,
-            skipped_codegen_passes: &format!("{STRENGTH_REDUCTION},{preparation}"),
+            skipped_codegen_passes: &skipped.join(","),
             codegen_level: optimises.into(),
             stop_at_llvm,
             line_info: self.line_info,
