@@ -95,6 +95,8 @@ pub enum Reason {
     NoWholeBoxes,
     #[strum(to_string = "no shared memory is left to stage the tile in")]
     NoRoomToStage,
+    #[strum(to_string = "threads update the same array, and their atomics are not atomic with TMA's")]
+    ThreadsUpdateArray,
     #[strum(to_string = "it pays only for the result of an mma, in a kernel that has a load warp")]
     StoreHidesNothing,
 

@@ -4,7 +4,7 @@
 //! at most 128 bytes wide, so it is 16x64, or 2 KiB, and each warp sends two. With 8 KiB for staging, each warp has one
 //! buffer, and must wait for its first box to leave before it writes the second. With 16 KiB it has two.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tilewright_ir::hints::Hint;
 use tilewright_ir::ops::{BulkStore, BulkWait, Entry, Store};
 use tilewright_ir::plan::{Attached, CopyPlan, Vectors};
@@ -13,6 +13,7 @@ use tilewright_ir::{Builder, Kind, Op, Value};
 use crate::Target;
 use crate::analysis::access::Vector;
 use crate::analysis::scheduled::{compute_block, compute_warps};
+use crate::analysis::tokens::array_of;
 use crate::decision::{Choice, Decision, Reason};
 use crate::hardware::copy;
 use crate::layout::{Layout, SharedLayout, dim_bits, element_bytes, tile_bytes, union};
@@ -35,12 +36,23 @@ struct Staging {
 /// Turns the stores that the plan offers to TMA into bulk stores, where their tile's layout suits.
 pub fn form(entry: Entry, layouts: &FxHashMap<Value, Layout>) {
     let warps = compute_warps(entry);
+    // `sched-buffers` has replaced the loads that had such a plan.
+    let offered = entry.walk().into_iter().filter_map(|op| Some((Store(op), CopyPlan::take(op)?)));
+    let try_staging = |(store, plan): (Store, CopyPlan)| {
+        (store, plan, Staging::of(store, layouts.get(&store.tile()), plan.staging_bytes / warps, warps))
+    };
+    let attempts: Vec<_> = offered.map(try_staging).collect();
+
+    // PTX promises atomicity only within one proxy.
+    let staged: FxHashSet<Op> =
+        attempts.iter().filter(|(.., staging)| staging.is_ok()).map(|(store, ..)| **store).collect();
+    let by_threads = entry.walk().into_iter().filter(|op| op.is_atomic() && !staged.contains(op));
+    let updated_by_threads: FxHashSet<_> = by_threads.map(|op| array_of(op.operand(0))).collect();
+
     let mut stagings = Vec::new();
-    for op in entry.walk() {
-        // `sched-buffers` has replaced the loads that had such a plan.
-        let Some(plan) = CopyPlan::take(op) else { continue };
-        let store = Store(op);
-        match Staging::of(store, layouts.get(&store.tile()), plan.staging_bytes / warps, warps) {
+    for (store, plan, attempt) in attempts {
+        let mixes_proxies = store.is_atomic() && updated_by_threads.contains(&array_of(store.view()));
+        match attempt.and_then(|staging| if mixes_proxies { Err(Reason::ThreadsUpdateArray) } else { Ok(staging) }) {
             Ok(staging) => {
                 record(store, plan, None);
                 stagings.push((staging, plan));
