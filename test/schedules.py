@@ -26,7 +26,7 @@ EXPECTED = [
     ("matmul-f16-4096", 5, "sm_100", ["tcgen05.mma.cta_group::2", "each CTA of the pair loads half"]),
     ("matmul-f16-4096", 1, "sm_120", ["cp.async.bulk.tensor.2d.shared::cta", "mma.sync.aligned.m16n8k16"]),
     ("attention-d128", 0, "sm_100", ["the mma warp issues it", "left operand from tensor memory"]),
-    ("attention-d128", 6, "sm_80", ["bank conflicts: none"]),
+    ("attention-d128", 6, "sm_80", ["bank conflicts: none", "cp.async into 1 stages"]),
     ("attention-d128", 0, "sm_120", ["setmaxnreg", "bank conflicts: none"]),
     ("matmul-bf16-ragged", 5, "sm_90", [*TMA, "multicast::cluster"]),
     ("matmul-bf16-skinny", 5, "sm_90", ["L2::evict_first"]),

@@ -104,7 +104,7 @@ def mma_loop(cubin: bytes) -> list[str]:
 
 
 def instructions_per_iteration(case: Case, kernel: Kernel) -> int | None:
-    """Counting the loop's mmas undoes any unrolling or splitting. `None` if it spills, or other loops share its work."""
+    """Counting the loop's mmas undoes any unrolling or splitting. `None` if it spills, or is one of several."""
     loop, (rows, columns) = mma_loop(kernel.cubin), kernel.tile[:2]
     work = rows * columns * (kernel.tile[2] if case.kernel == "matmul" else 2 * case.arrays[0][1][2])
     if "LDL" in loop or "STL" in loop:

@@ -43,7 +43,7 @@ use tilewright_ir::{Kind, Op, Result};
 
 use crate::analysis::scheduled::{ring_of, task_of};
 use crate::hardware::copy::{self, CopyEngine, channel, cp_async, ring, tma};
-use crate::hardware::matrix::{self, tcgen05};
+use crate::hardware::matrix::{self, mma_sync, tcgen05};
 use crate::thread::{Thread, inline_ptx};
 
 pub fn run(module: Op) -> Result {
@@ -74,7 +74,7 @@ fn emit_op(t: &Thread, op: Op) {
 
         Kind::For | Kind::While => {
             tma::start_up::await_before_loop(t, op);
-            control::any_loop(t, op);
+            mma_sync::last_slice::around_loop(t, op, || control::any_loop(t, op));
         }
         Kind::If if cp_async::predicate::is_predicated(If(op)) => cp_async::predicate::emit_branch(t, If(op)),
         Kind::If => control::branch(t, If(op)),

@@ -10,9 +10,10 @@ use tilewright_ir::{Op, Value};
 use super::candidate::Candidate;
 use super::program::Program;
 use crate::analysis::access::moved_tile;
+use crate::analysis::flow;
 use crate::analysis::pressure::Pressure;
 use crate::hardware::{copy, matrix};
-use crate::layout::{Layout, WARP_SIZE, tile_bytes};
+use crate::layout::{Layout, Matmul, WARP_SIZE, element_bytes, tile_bytes};
 use crate::target::{MAX_REGISTERS_PER_THREAD, PARTITIONS, REGISTER_STEP, REGISTERS_PER_LANE};
 
 /// For loop counters, addresses, and values on their way from one instruction to the next.
@@ -59,7 +60,20 @@ pub fn needed(program: &Program, candidate: &Candidate) -> usize {
     let for_deferred: usize = deferred.map(|(&store, _)| tile_bytes(moved_tile(store)) / 4).sum();
     let scales_of = |&mma: &Op| Mma(mma).scales().iter().map(|scales| scales.ty().size()).sum::<usize>();
     let for_scales = COPIES_OF_A_SCALE * program.mmas.iter().map(scales_of).max().unwrap_or(0);
-    tiles + allowances + (for_schedules.max().unwrap_or(0) + for_deferred + for_scales).div_ceil(threads)
+    let for_operands: usize = candidate.mmas.iter().map(|(&op, mma)| of_loaded_lhs(op, mma)).sum();
+    tiles + allowances + for_operands + (for_schedules.max().unwrap_or(0) + for_deferred + for_scales).div_ceil(threads)
+}
+
+/// The estimate of pressure takes an operand that comes straight from a load to wait in shared memory. One that a loop
+/// keeps in registers comes on top.
+fn of_loaded_lhs(op: Op, mma: &MmaPlan) -> usize {
+    let is_invariant = || flow::enclosing_loops(op).next().is_some_and(|around| !around.encloses(op.operand(0)));
+    if mma.lhs != Supply::Registers || !is_invariant() || flow::loaded_operand(op, 0).is_empty() {
+        return 0;
+    }
+    let matmul = Matmul::of(op);
+    let [lhs, _] = matrix::unit(mma.unit).operand_layouts(matmul, &accumulator_of(mma));
+    lhs.register_count() * element_bytes(matmul.lhs) / 4
 }
 
 /// The registers of each compute thread that do not fit.

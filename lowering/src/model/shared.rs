@@ -9,7 +9,7 @@ use crate::Target;
 use crate::analysis::access::moved_tile;
 use crate::hardware::copy;
 use crate::hardware::matrix::{self, tcgen05};
-use crate::layout::tile_bytes;
+use crate::layout::{Matmul, tile_bytes};
 use crate::target::MOST_ALIGNMENT;
 
 /// Shared memory kept back for conversions and reductions, which can work in rounds but need some.
@@ -19,6 +19,11 @@ pub const SCRATCH_RESERVE: usize = 2048;
 pub fn budget(target: &Target, occupancy: usize) -> usize {
     let share = (target.shared_per_sm / occupancy).saturating_sub(target.reserved_shared());
     (share / MOST_ALIGNMENT * MOST_ALIGNMENT).min(target.shared_per_block)
+}
+
+/// Whether a CTA has room for both operands of an mma at once.
+pub fn holds_both_operands(matmul: Matmul, target: &Target) -> bool {
+    tile_bytes(matmul.lhs) + tile_bytes(matmul.rhs) + SCRATCH_RESERVE <= target.shared_per_block
 }
 
 /// The buffers of a ring, with the gap that aligning the next ring leaves.

@@ -227,7 +227,10 @@ impl Timing<'_> {
                 rings.entry(ring.ring).or_insert((ring, 0.0)).1 += price.cost.latency;
             }
         }
-        let periods = rings.into_values().map(|(ring, latency)| ring_period(ring, latency, alone, keeps_in_flight));
+        // Staggered rings are each read for only a part of the iteration.
+        let is_staggered = |ring: &CopyPlan| ring.stages == 1 && copy::engine(ring.engine).issuer() == Task::Compute;
+        let held = |ring: &CopyPlan| if is_staggered(ring) { alone / rings.len() as f64 } else { alone };
+        let periods = rings.values().map(|&(ring, latency)| ring_period(ring, latency, held(ring), keeps_in_flight));
         let cycles = soft_max([own + nested.cycles, in_mma_warp, periods.fold(0.0, f64::max)]);
         Span { usage: awaited + draining + nested.usage, cycles }
     }

@@ -11,7 +11,7 @@ use crate::hardware::copy;
 use crate::hardware::matrix::{LayoutWishes, MatrixUnit, UNITS};
 use crate::layout::{BitMap, Matmul, SharedLayout, element_bytes};
 use crate::model::tensor_memory::{self, Placement};
-use crate::model::{Program, registers};
+use crate::model::{Program, registers, shared};
 use crate::prepare::expand;
 use crate::target::{MAX_REGISTERS_PER_THREAD, WARPGROUP_WARPS};
 use crate::{Target, rewrite};
@@ -29,8 +29,17 @@ pub struct Setting<'a> {
     pub columns: usize,
     pub copies: &'a FxHashMap<Op, CopyPlan>,
     pub keeps_rows_in_warps: bool,
-    /// Whether an operand that its loop does not change may keep a buffer for the whole loop.
-    pub may_hoist: bool,
+    pub invariants: Invariants,
+}
+
+/// Where the operands wait that an mma's loop does not change, from the most shared memory to the least.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Invariants {
+    InBuffers,
+    /// A left one stays in registers, if there are enough.
+    LhsInRegisters,
+    /// No operand keeps a buffer for the whole loop.
+    WrittenEachTime,
 }
 
 /// Multiplies by the scales in `bf16` wherever no candidate could give them to the tensor cores: if a cluster has
@@ -45,7 +54,7 @@ pub fn remove_unusable_scales(entry: Entry, target: &Target) {
             columns: tensor_memory::budget(target, 1),
             copies: &FxHashMap::default(),
             keeps_rows_in_warps: false,
-            may_hoist: false,
+            invariants: Invariants::WrittenEachTime,
         };
         let unusable = with_unusable_scales(&program, &plainest.plan_all());
         if unusable.is_empty() {
@@ -132,12 +141,18 @@ impl Setting<'_> {
         let [lhs, rhs] = [0, 1].map(|side| {
             let operand = op.operand(side);
             let is_invariant = flow::enclosing_loops(op).next().is_some_and(|innermost| !innermost.encloses(operand));
+            let may_use_registers = side == 0 && unit.takes_lhs_from_registers(matmul);
+            let stays_in_registers =
+                || is_invariant && self.invariants == Invariants::LhsInRegisters && fits_registers();
             if rings[side].is_some() {
                 Supply::Ring
-            } else if is_invariant && self.may_hoist {
-                Supply::SharedOnce
-            } else if side == 0 && unit.takes_lhs_from_registers(matmul) && !self.must_move(operand) && fits_registers()
+            } else if may_use_registers
+                && (!shared::holds_both_operands(matmul, self.program.target) || stays_in_registers())
             {
+                Supply::Registers
+            } else if is_invariant && self.invariants != Invariants::WrittenEachTime {
+                Supply::SharedOnce
+            } else if may_use_registers && !self.must_move(operand) && fits_registers() {
                 Supply::Registers
             } else {
                 Supply::Shared

@@ -36,6 +36,7 @@ pub struct Rings {
     needs_scratch: bool,
     /// For channels, and for the drafts of descriptors that change.
     bookkeeping_bytes: usize,
+    may_stagger: bool,
 }
 
 impl Rings {
@@ -64,7 +65,7 @@ impl Rings {
             }
         }
         let needs_scratch = needs_scratch_beside(program, &rings);
-        Self { rings, needs_scratch, bookkeeping_bytes }
+        Self { rings, needs_scratch, bookkeeping_bytes, may_stagger: may_stagger(program) }
     }
 
     /// The rings' buffers if none has more than this many stages, with all that must be kept free beside them.
@@ -80,9 +81,16 @@ impl Rings {
         (1..=MOST_STAGES).rev().find(|&stages| self.bytes(stages) <= room)
     }
 
-    /// A load warp can make do with one stage. The compute warps would overwrite it while they read it.
+    /// A load warp can make do with one stage. So can the compute warps, if they can fill each ring while they read another.
     pub fn fewest_stages(&self) -> usize {
-        if self.rings.iter().all(|ring| ring.engine.issuer() == Task::Load) { 1 } else { LEAST_STAGES }
+        let is_read_apart_from_another = |ring: &Ring| {
+            let [own] = ring.loads[..] else { return false };
+            let others = self.rings.iter().flat_map(|other| &other.loads).filter(|&&other| other != own);
+            others.filter(|other| other.block() == own.block()).any(|&other| can_share_ring(own, other))
+        };
+        let can_do_with_one =
+            |ring: &Ring| ring.engine.issuer() == Task::Load || self.may_stagger && is_read_apart_from_another(ring);
+        if self.rings.iter().all(can_do_with_one) { 1 } else { LEAST_STAGES }
     }
 
     pub fn has_load_warp(&self) -> bool {
@@ -173,6 +181,11 @@ impl Ring {
             && (&self.layout, self.most_stages, self.multicast) == (&other.layout, other.most_stages, other.multicast);
         keeps_filling(self) && is_alike && self.loads.iter().all(|&load| are_in_separate_loops(load, other.loads[0]))
     }
+}
+
+/// Whether the compute warps may fill rings of one stage. An asynchronous mma could still be reading at the next fill.
+pub fn may_stagger(program: &Program) -> bool {
+    !program.target.has_hopper_units && !program.mmas.is_empty()
 }
 
 /// Whether the mmas have done with the tile of one load before the other is made. One buffer is then enough for both.

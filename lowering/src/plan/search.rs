@@ -9,7 +9,7 @@ use tilewright_ir::plan::{Plan, Task};
 use tilewright_ir::{Attr, Kind, Op};
 
 use super::loads::{self, Load, Selection};
-use super::mmas::{self, Setting};
+use super::mmas::{self, Invariants, Setting};
 use super::rings::{LEAST_STAGES, MOST_STAGES, Rings};
 use super::stores::{self, Store};
 use super::{loops, mma_warp, roles};
@@ -191,7 +191,7 @@ impl<'a> Search<'a> {
         Some(Judged { candidate, selection, fits: !spills, is_as_hinted, cycles, bound: time.bound() })
     }
 
-    pub fn setting<'s>(&'s self, candidate: &'s Candidate, may_hoist: bool) -> Setting<'s> {
+    pub fn setting<'s>(&'s self, candidate: &'s Candidate, invariants: Invariants) -> Setting<'s> {
         Setting {
             program: self.program,
             warps: candidate.warps(),
@@ -199,7 +199,7 @@ impl<'a> Search<'a> {
             columns: tensor_memory::budget(self.program.target, candidate.plan.occupancy),
             copies: &candidate.copies,
             keeps_rows_in_warps: self.keeps_rows_in_warps,
-            may_hoist,
+            invariants,
         }
     }
 
@@ -230,12 +230,11 @@ impl<'a> Search<'a> {
         let mut has_all_rings = true;
         let (room, deepest) = loop {
             candidate.copies = rings.copies(1);
-            candidate.mmas = self.setting(&candidate, true).plan_all();
-            let room = budget.saturating_sub(shared::operand_bytes(&candidate.mmas));
+            let room = self.plan_mmas_beside(&rings, &mut candidate);
             match rings.deepest_within(room).filter(|&stages| stages >= rings.fewest_stages()) {
                 Some(deepest) => break (room, deepest),
                 None if rings.is_empty() => {
-                    candidate.mmas = self.setting(&candidate, false).plan_all();
+                    candidate.mmas = self.setting(&candidate, Invariants::WrittenEachTime).plan_all();
                     return (!wanted.has_load_warp()).then_some((candidate, has_most_room));
                 }
                 None => match wanted.taking_turns_within(room).filter(|_| has_most_room && has_all_rings) {
@@ -262,6 +261,26 @@ impl<'a> Search<'a> {
             candidate.copies.extend(stores::stage(&self.stores, room - rings.bytes(stages)));
         }
         Some((candidate, has_most_room || has_all_rings && stages >= self.stages_wanted()))
+    }
+
+    /// Gives the room that the mmas leave for the rings. With `mma.sync`, an operand gives up its buffer if that lets the
+    /// rings fit, or run ahead.
+    fn plan_mmas_beside(&self, rings: &Rings, candidate: &mut Candidate) -> usize {
+        let plan = |invariants| {
+            let mmas = self.setting(candidate, invariants).plan_all();
+            let room = candidate.plan.shared_bytes.saturating_sub(shared::operand_bytes(&mmas));
+            (mmas, room)
+        };
+        let useful_stages = |room| rings.deepest_within(room).unwrap_or(0).min(LEAST_STAGES);
+        let mut best = plan(Invariants::InBuffers);
+        if !self.program.target.has_hopper_units && useful_stages(best.1) < LEAST_STAGES {
+            let leaner = plan(Invariants::LhsInRegisters);
+            if useful_stages(leaner.1) > useful_stages(best.1) {
+                best = leaner;
+            }
+        }
+        candidate.mmas = best.0;
+        best.1
     }
 
     /// More CTAs on an SM must not cost the stages that a latency hint asks for, unless a hint asks for those CTAs too.

@@ -133,7 +133,8 @@ fn ring(program: &Program, load: &Load, plan: &CopyPlan) -> Result {
         let (_, reason) = own.unwrap_or(&load.refusals[0]);
         fail!(load.op, "the planned engine cannot make this load: {reason}");
     }
-    let has_enough_stages = engine.issuer() == Task::Load || plan.stages >= rings::LEAST_STAGES;
+    let has_enough_stages =
+        engine.issuer() == Task::Load || plan.stages >= rings::LEAST_STAGES || rings::may_stagger(program);
     require!(has_enough_stages, load.op, "a ring that the compute warps fill needs at least two stages");
     let can_multicast = plan.multicast == load.multicast(engine, program);
     require!(plan.multicast == 1 || can_multicast, load.op, "this tile cannot be multicast to {} CTAs", plan.multicast);

@@ -17,7 +17,8 @@
 //! - each operand comes from a load in the loop, through conversions, reshapes and permutes that nothing else uses;
 //! - no token orders those loads, and they have no `steps` of their own;
 //! - everything else in it is scalar arithmetic, or a scalar load that may be repeated;
-//! - three stages then fit with 64 bytes of K, or two with 32.
+//! - three stages then fit with 64 bytes of K, or two with 32. Before sm_90 they must fit in half an SM, unless the
+//!   accumulator is too large for two CTAs to share one.
 
 use tilewright_ir::hints::Hint;
 use tilewright_ir::ops::{Entry, For, Load, Mma};
@@ -26,11 +27,14 @@ use tilewright_ir::{Builder, Element, Kind, Op, Result, Value};
 use crate::analysis::{ranges, slice, tokens};
 use crate::decision::{Choice, Decision, Reason};
 use crate::layout::{BitMap, Matmul, dim_mask, element_bytes, tile_bytes};
+use crate::model::shared;
 use crate::rewrite;
 use crate::target::Target;
 
 /// A number of stages, and the fewest bytes of K that it is worth. One tensor-core instruction takes 32.
 const GOALS: [(usize, usize); 2] = [(3, 64), (2, 32)];
+/// Two such accumulators take half of an SM's registers.
+const MOST_SUM_BYTES_FOR_TWO_CTAS: usize = 64 << 10;
 
 pub fn run(entry: Entry, target: &Target) -> Result {
     let hinted_ctas = target.hint(*entry, Hint::NumCtaInCga).unwrap_or(1);
@@ -53,8 +57,11 @@ fn parts_to_fit(matmul: Matmul, ctas: usize, target: &Target) -> usize {
     // A cluster will divide the larger operand among its CTAs.
     let stage_bytes = lhs_bytes.min(rhs_bytes) + lhs_bytes.max(rhs_bytes) / ctas;
     let k_bytes = matmul.k() * element_bytes(matmul.lhs);
+    // With no load warp, it takes a second CTA on the SM to hide the first one's barriers, prologue and epilogue.
+    let may_share_sm = !target.has_hopper_units && tile_bytes(matmul.acc) <= MOST_SUM_BYTES_FOR_TWO_CTAS;
+    let room = shared::budget(target, if may_share_sm { 2 } else { 1 });
     for (stages, least_k_bytes) in GOALS {
-        let parts = (stages * stage_bytes).div_ceil(target.shared_per_block).next_power_of_two();
+        let parts = (stages * stage_bytes).div_ceil(room).next_power_of_two();
         if k_bytes / parts >= least_k_bytes {
             return parts;
         }

@@ -22,6 +22,8 @@
 //! The rules:
 //! - rings that have mbarriers are left to `sched-split-roles`;
 //! - all rings of one loop run equally far ahead, as far as the one with the fewest stages allows;
+//! - rings of one stage are staggered: each wait has its own barrier, and the next ring's fill follows that. In
+//!   attention the values then arrive during the first mma, and the next keys during the second;
 //! - a loop whose asynchronous mmas only accumulate runs its fills one iteration less far ahead, if it has four stages
 //!   or more. `sched-place-waits` can then leave each iteration's mmas running during the next one's barrier and fills;
 //! - with `mma.sync`, the fills come after the loop's first mma if they can afford the delay. Straight after the barrier
@@ -40,8 +42,10 @@ use crate::{Target, rewrite};
 
 pub fn run(entry: Entry, _: &Target) -> Result {
     for op in rewrite::all_of(entry, Kind::For).into_iter().rev() {
-        if let Some(prefetcher) = Prefetcher::of(For(op)) {
-            prefetcher.apply();
+        match Prefetcher::of(For(op)) {
+            Some(prefetcher) if prefetcher.distance == 0 => prefetcher.stagger(),
+            Some(prefetcher) => prefetcher.apply(),
+            None => {}
         }
     }
     // A loop may still carry addresses that only its old fills used.
@@ -81,11 +85,14 @@ impl Prefetcher {
         let stages = fills.iter().filter_map(|&fill| ring_of(fill)).map(|ring| ring.stages()).min()?;
         let keeps_mmas_in_flight = stages >= STAGES_TO_SPARE_ONE && has_only_accumulating_mmas(counted);
         let distance = stages - 1 - usize::from(keeps_mmas_in_flight);
+        Some(Self::new(counted, fills, waits, distance))
+    }
 
+    fn new(counted: For, fills: Vec<Op>, waits: Vec<Wait>, distance: usize) -> Self {
         let addressing = Slice::of_ops(*counted, fills.iter().copied());
         let arguments = counted.carried();
         let carried = (0..arguments.len()).filter(|&at| addressing.values.contains(&arguments[at])).collect();
-        Some(Self { counted, fills, waits, distance, addressing, carried })
+        Self { counted, fills, waits, distance, addressing, carried }
     }
 
     fn apply(&self) {
@@ -97,6 +104,37 @@ impl Prefetcher {
             for fill in &self.fills {
                 fill.erase();
             }
+            next
+        });
+    }
+
+    /// With one stage, each ring is filled while the one before it is read. Only the first is filled for a later iteration.
+    fn stagger(&self) {
+        let body = self.counted.body();
+        let mut barriers = Vec::new();
+        let mut buffers = Vec::new();
+        for wait in &self.waits {
+            let b = Builder::before(**wait);
+            let buffer = Wait::build(&b, wait.ring(), Some(0)).value(wait.result().ty());
+            barriers.push(b.op(Kind::Barrier, &[]).done());
+            buffers.push(buffer);
+            wait.replace_with(&[buffer]);
+        }
+        for (&fill, &earlier_barrier) in self.fills[1..].iter().zip(&barriers) {
+            let b = Builder::after(earlier_barrier);
+            Slice::of_ops(*self.counted, [fill]).copy_block(&b, body, &mut Mapping::default());
+            b.op(Kind::Commit, &[]).done();
+            fill.erase();
+        }
+
+        let last_barrier = *barriers.last().expect("each fill has a wait");
+        let is_free =
+            readers(buffers[0]).into_iter().all(|reader| reader.block() == body && reader.is_before(last_barrier));
+        let b = if is_free { Builder::after(last_barrier) } else { Builder::before(body.terminator()) };
+        let first = Self::new(self.counted, vec![self.fills[0]], Vec::new(), 1);
+        rewrite::carry_more(self.counted, &first.fill_before_loop(), |state| {
+            let next = first.fill_next(&b, state);
+            self.fills[0].erase();
             next
         });
     }

@@ -33,7 +33,7 @@ pub struct Operand {
     /// A tile in registers, or a shared buffer.
     source: Value,
     /// The layout of one slice.
-    layout: Layout,
+    pub layout: Layout,
     /// The index bits that give a slice's number.
     number_bits: Vec<u32>,
 }

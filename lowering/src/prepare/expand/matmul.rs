@@ -2,23 +2,27 @@
 //!
 //! Both operands of an mma must fit in shared memory together. On sm_80, which has 48 KiB, a 128×128×128 mma of `f16`
 //! has 64 KiB of operands. It becomes two mmas with a K of 64, the second adding to the result of the first.
+//! Before sm_90 a left operand that its loop does not change, such as attention's queries, can stay in registers instead.
 
 use tilewright_ir::ops::{Cat, Extract, Mma, Reduce};
 use tilewright_ir::{Attr, Builder, Element, Kind, Value};
 
 use super::limits::TILE_ELEMENTS;
 use super::shapes::{cat, tiled};
+use crate::analysis::flow;
 use crate::decision::{Decision, Feature, Reason};
 use crate::hardware::matrix::fits_tensor_cores;
 use crate::hardware::matrix::mma_sync::is_double;
 use crate::layout::{Matmul, tile_bytes};
-use crate::model::SCRATCH_RESERVE;
+use crate::model::{SCRATCH_RESERVE, shared};
 use crate::target::Target;
 
 /// With so few results, most of a warp would idle through a long K.
 const MOST_THIN_SUMS: usize = 8;
 /// An mma in more parts than this takes them in a loop, which keeps its code short.
 const MOST_UNROLLED_PARTS: usize = 4;
+/// Over eight warps, this takes 32 registers a thread.
+const MOST_LHS_BYTES_IN_REGISTERS: usize = 32 << 10;
 /// The rows of the smallest `mma.sync`.
 const TENSOR_CORE_ROWS: usize = 16;
 /// Padding wastes the tensor cores' work, so it pays only from this many rows, and this large a right operand.
@@ -87,7 +91,7 @@ impl Legaliser<'_> {
         let matmul = operands.types();
         let operand_bytes = tile_bytes(matmul.lhs) + tile_bytes(matmul.rhs);
         let room = self.target.shared_per_block - SCRATCH_RESERVE;
-        if operand_bytes <= room {
+        if shared::holds_both_operands(matmul, self.target) || self.lhs_can_stay_in_registers(operands, room) {
             return self.padded(operands).unwrap_or_else(|| {
                 let Operands { lhs, rhs, acc } = operands;
                 self.b.like(*self.original, &[lhs, rhs, acc], &[acc.ty()], &[]).result()
@@ -105,6 +109,18 @@ impl Legaliser<'_> {
             let parts = operand_bytes.div_ceil(room).next_power_of_two();
             self.along_k(operands, parts.min(matmul.k()))
         }
+    }
+
+    /// Such a left operand needs no shared memory beside the right one. A cluster could cut the mma too small for the
+    /// tensor cores, and multiply-adds read both operands from shared memory.
+    fn lhs_can_stay_in_registers(&self, operands: Operands, room: usize) -> bool {
+        let matmul = operands.types();
+        let innermost = flow::enclosing_loops(*self.original).next();
+        innermost.is_some_and(|innermost| !innermost.encloses(operands.lhs))
+            && self.target.largest_cluster == 1
+            && fits_tensor_cores(matmul, self.target)
+            && tile_bytes(matmul.lhs) <= MOST_LHS_BYTES_IN_REGISTERS
+            && tile_bytes(matmul.rhs) <= room
     }
 
     /// Repeats a few rows up to the tensor cores' 16, and keeps the result's first rows. `None` if it does not pay.

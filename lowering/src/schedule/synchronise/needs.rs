@@ -136,7 +136,7 @@ fn fills_free_stage(op: Op) -> bool {
     let (Some(ring), Some(around)) = (ring_of(op), flow::enclosing_loops(op).next()) else { return false };
     let mut earlier = around.body().ops().into_iter().take_while(|&other| !op.ancestry().any(|it| it == other));
     let is_own_wait = |other: Op| other.cast::<Wait>().is_some_and(|wait| wait.ring() == ring.result());
-    earlier.any(is_own_wait) && earlier.any(|other| other.kind() == Kind::Barrier)
+    ring.stages() > 1 && earlier.any(is_own_wait) && earlier.any(|other| other.kind() == Kind::Barrier)
 }
 
 fn overlaps_any<'a>(owner: Op, others: impl IntoIterator<Item = &'a Op>) -> bool {

@@ -258,6 +258,8 @@ impl Generator<'_> {
         let (b, element) = (self.b, d.weighted(&[(10, F16), (6, BF16), (2, TF32), (3, F8E4M3)]));
         let rows = d.weighted(&[(1, 4), (2, 16), (2, 32), (10, 64), (4, 128)]);
         let (keys, width) = (d.pick(&[16, 16, 32, 32, 64, 64, 128]), d.pick(&[16, 16, 32, 32, 64]));
+        // Within 48 KiB, such keys and values have room for one stage each.
+        let (keys, width) = if d.percent(20) { (64, 2048 / element.bits().max(16) as usize) } else { (keys, width) };
         // The weights are at most 8, and four iterations of these keep to `FP8_SUM_LIMIT`.
         let (keys, most_iterations) = if element.bits() == 8 { (32, 4) } else { (keys, 9) };
         // As in multi-head latent attention, the keys and values of one step may not fit in shared memory together.

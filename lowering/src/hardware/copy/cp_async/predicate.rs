@@ -1,4 +1,4 @@
-//! Fills between two mmas run under a predicate, not behind a branch.
+//! In a loop of `mma.sync`, fills run under a predicate, not behind a branch.
 //!
 //! ptxas schedules each basic block alone. Behind a branch, a fill's hundred instructions of addressing would run while
 //! the tensor cores stand idle. In the mmas' block they run between the `mma.sync`s, which leave most issue slots free.
@@ -13,7 +13,7 @@ use crate::hardware::copy::has_mbarriers;
 use crate::hardware::matrix::is_synchronous_mma;
 use crate::thread::Thread;
 
-/// Whether a branch follows an mma, and does nothing but work out addresses and fill.
+/// Whether a branch stands beside such an mma, and does nothing but work out addresses and fill.
 pub fn is_predicated(branch: If) -> bool {
     use Kind::*;
     let is_fill =
@@ -26,7 +26,7 @@ pub fn is_predicated(branch: If) -> bool {
     ops.iter().any(|&op| is_fill(op))
         && ops.iter().all(|&op| is_fill(op) || may_always_run(op))
         && branch.otherwise().is_none_or(|arm| arm.ops().into_iter().all(may_always_run))
-        && branch.block().ops().into_iter().take_while(|&op| op != *branch).any(is_synchronous_mma)
+        && branch.block().ops().into_iter().any(is_synchronous_mma)
 }
 
 /// Runs both arms of such a branch, and selects the results.

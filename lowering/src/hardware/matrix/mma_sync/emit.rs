@@ -8,8 +8,8 @@ use tilewright_ir::ods::{self, nvgpu, nvvm};
 use tilewright_ir::ops::UnitMma;
 use tilewright_ir::{Attr, Element, Ty, Value};
 
-use super::{instruction_k, scaled};
-use crate::hardware::matrix::operands::{LHS, Operand, RHS, operand_types, type_suffix};
+use super::{instruction_k, last_slice, scaled};
+use crate::hardware::matrix::operands::{LHS, Operand, RHS, Slice, operand_types, type_suffix};
 use crate::hardware::matrix::scales::Format;
 use crate::layout::{Matmul, WARP_SIZE, element_bytes};
 use crate::thread::{Thread, element};
@@ -29,34 +29,55 @@ struct Fragments<'a> {
 
 /// Gives the registers of the result.
 pub fn mma(t: &Thread, op: UnitMma) -> Vec<Value> {
+    let mut accumulator = t.get(op.acc()).to_vec();
+    let operands = operands(t, op);
+    let count = slice_count(t, op);
+    for number in 0..count {
+        let slices = operands.each_ref().map(|operand| operand.slice(t, number, None));
+        if number == 0 && last_slice::is_put_off(t, op) {
+            add_product(t, op, count - 1, &last_slice::take(t, op), &mut accumulator);
+        }
+        if number == count - 1 && last_slice::is_put_off(t, op) {
+            last_slice::keep(t, op, &slices);
+        } else {
+            add_product(t, op, number, &slices, &mut accumulator);
+        }
+    }
+    accumulator
+}
+
+pub(super) fn operands(t: &Thread, op: UnitMma) -> [Operand; 2] {
+    [LHS, RHS].map(|side| Operand::new(t, op, side, instruction_k(Matmul::of(*op), t.target)))
+}
+
+pub(super) fn slice_count(t: &Thread, op: UnitMma) -> usize {
+    let matmul = Matmul::of(*op);
+    matmul.k() / instruction_k(matmul, t.target)
+}
+
+/// Adds the product of the operands' slices of this number to every piece of the accumulator.
+pub(super) fn add_product(t: &Thread, op: UnitMma, number: usize, slices: &[Slice; 2], accumulator: &mut [Value]) {
     let matmul = Matmul::of(*op);
     let k = instruction_k(matmul, t.target);
     let layout = t.layout(op.result());
     let to_operand = matmul.operand_maps();
-    let operands = [LHS, RHS].map(|side| Operand::new(t, op, side, k));
-
-    let mut accumulator = t.get(op.acc()).to_vec();
-    for number in 0..matmul.k() / k {
-        let slices = operands.each_ref().map(|operand| operand.slice(t, number, None));
-        for (piece, sums) in accumulator.chunks_mut(SUMS_PER_THREAD).enumerate() {
-            // The layouts put the registers of one instruction's fragment next to each other.
-            let index = layout.index_of(piece * SUMS_PER_THREAD);
-            let fragment = |side: usize, elements: usize| {
-                let first = slices[side].layout.register_of(to_operand[side].apply(index));
-                &slices[side].values[first..first + elements / WARP_SIZE]
-            };
-            let fragments = Fragments { k, lhs: fragment(LHS, M * k), rhs: fragment(RHS, k * N), sums };
-            let updated = match Format::of(matmul) {
-                Some(format) => {
-                    let piece = scaled::Piece { index, step: number, operands: [fragments.lhs, fragments.rhs], sums };
-                    scaled::instruction(t, op, format, &piece)
-                }
-                None => instruction(t, op, matmul, &fragments),
-            };
-            sums.copy_from_slice(&updated);
-        }
+    for (piece, sums) in accumulator.chunks_mut(SUMS_PER_THREAD).enumerate() {
+        // The layouts put the registers of one instruction's fragment next to each other.
+        let index = layout.index_of(piece * SUMS_PER_THREAD);
+        let fragment = |side: usize, elements: usize| {
+            let first = slices[side].layout.register_of(to_operand[side].apply(index));
+            &slices[side].values[first..first + elements / WARP_SIZE]
+        };
+        let fragments = Fragments { k, lhs: fragment(LHS, M * k), rhs: fragment(RHS, k * N), sums };
+        let updated = match Format::of(matmul) {
+            Some(format) => {
+                let piece = scaled::Piece { index, step: number, operands: [fragments.lhs, fragments.rhs], sums };
+                scaled::instruction(t, op, format, &piece)
+            }
+            None => instruction(t, op, matmul, &fragments),
+        };
+        sums.copy_from_slice(&updated);
     }
-    accumulator
 }
 
 /// One `mma.sync`, by the highest op that takes its types.

@@ -1,6 +1,7 @@
 //! `mma.sync`: one warp multiplies a 16×K fragment by a K×8 fragment, all in its own registers.
 
 pub mod emit;
+pub mod last_slice;
 pub mod scaled;
 
 use tilewright_ir::ops::UnitMma;
@@ -18,6 +19,8 @@ use crate::thread::Thread;
 
 const ROWS: usize = 16;
 const COLUMNS: usize = 8;
+/// The bytes of K that one instruction takes, from Ampere on.
+const SLICE_BYTES: usize = 32;
 
 pub struct MmaSync;
 
@@ -85,7 +88,11 @@ impl MatrixUnit for MmaSync {
         let threads = Usage::of(Resource::Tensor, tensor_cycles)
             + speeds.instructions(mma.tensor_work() / work_of_a_lane)
             + speeds.shared_accesses(read);
-        Cost { threads, background: Usage::default(), latency: speeds.shared_latency + speeds.mma_sync_latency }
+        // The tensor cores have nothing to do until the first slice of K has been read.
+        let slices = (mma.matmul.k() * element_bytes(mma.matmul.lhs)).div_ceil(SLICE_BYTES);
+        let first_slice = speeds.shared_accesses(read / slices as f64)[Resource::Shared];
+        let latency = first_slice + speeds.shared_latency + speeds.mma_sync_latency;
+        Cost { threads, background: Usage::default(), latency }
     }
 
     fn emit(&self, t: &Thread, op: Op) {
@@ -102,6 +109,6 @@ fn instruction_k(matmul: Matmul, target: &Target) -> usize {
     if is_double(matmul) {
         return matmul.k().clamp(4, 8);
     }
-    let bytes = if target.has_ampere_units { 32 } else { 16 };
+    let bytes = if target.has_ampere_units { SLICE_BYTES } else { SLICE_BYTES / 2 };
     bytes / element_bytes(matmul.lhs)
 }
