@@ -52,7 +52,7 @@ def our_kernels(case: Case, arch: str, translate: Path, bytecode: Path) -> Itera
     for (number, config), is_dynamic in itertools.product(enumerate(case.configs), (True, False)):
         if "num_ctas" in config.hints:
             continue
-        command = [translate, bytecode / f"{case.name}.{number}.tileirbc", "--arch", arch]
+        command: list[str | Path] = [translate, bytecode / f"{case.name}.{number}.tileirbc", "--arch", arch]
         command += ["--dynamic-shared"] * is_dynamic
         ptx = subprocess.run(command, capture_output=True, check=True, text=True).stdout
         cubin = subprocess.run([*command, "--emit", "cubin"], capture_output=True, check=True).stdout

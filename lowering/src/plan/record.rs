@@ -5,6 +5,7 @@ use tilewright_ir::plan::{Attached, Engine, RunBy, Supply, Task};
 use tilewright_ir::{Kind, Op};
 
 use super::loads::{self, Load};
+use super::mmas::Invariants;
 use super::search::{Judged, Search};
 use super::{loops, stores};
 use crate::analysis::access::Vector;
@@ -162,7 +163,7 @@ fn store(program: &Program, candidate: &Candidate, store: &stores::Store) {
 
 fn mma(search: &Search, candidate: &Candidate, op: Op) {
     let (matmul, plan) = (Matmul::of(op), candidate.mmas[&op]);
-    let setting = search.setting(candidate, super::mmas::Invariants::InBuffers);
+    let setting = search.setting(candidate, Invariants::InBuffers);
     // A unit that the target lacks is worth a mention only if the target has no faster one at all.
     let faster = UNITS.iter().take_while(|unit| unit.kind() != plan.unit);
     let next_faster = faster.clone().filter(|unit| unit.is_on(search.program.target)).last();

@@ -80,7 +80,7 @@ pub(super) fn only_our_own_launchers_get_dynamic_shared_memory(desk: &Desk) {
     assert_eq!(ptx("--arch sm_90 --dynamic-shared"), ptx("--arch sm_90"));
     let dynamic = ptx("--arch sm_80 --dynamic-shared --hint latency=4");
     contains(&dynamic, ".extern .shared .align 1024 .b8 shared$matmul[]");
-    contains(&dynamic, "shared$kib$matmul[128]");
+    contains(&dynamic, "shared$kib$matmul[64]");
 
     // The mock checks that the launch has just the bytes that the module asks for, and has been allowed them.
     desk.mock_the_driver();

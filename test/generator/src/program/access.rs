@@ -109,7 +109,10 @@ impl Generator<'_> {
         let can_skip = |dim: &Dimension| !dim.coordinates.is_empty() && !dim.is_huge;
         let dims: Vec<_> = (0..array.dims.len()).filter(|&dim| can_skip(&array.dims[dim])).collect();
         let percent = when(!dims.is_empty() && purpose.want.element.bits() != 4, if purpose.is_hot { 12 } else { 3 });
-        let rest = self.twist(purpose, percent, d).map(|mut d| self.rest_of(array, d.pick(&dims)));
+        // Plain reads get this twist too, since mostly they reach TMA, whose descriptor must then change.
+        let rest = self
+            .option(when(purpose.is_hot || !purpose.is_plain, percent), d)
+            .map(|mut d| self.rest_of(array, d.pick(&dims)));
         let array = rest.as_ref().unwrap_or(array);
         let ty = ViewType { rank: array.dims.len(), element: array.tile().scalar(), index: self.number(array.index) };
         let (extents, strides) = array.dims.iter().map(|dim| (dim.extent, dim.stride)).unzip();

@@ -3,14 +3,14 @@
 //! ptxas schedules each basic block alone. Behind a branch, a fill's hundred instructions of addressing would run while
 //! the tensor cores stand idle. In the mmas' block they run between the `mma.sync`s, which leave most issue slots free.
 
-use tilewright_ir::ops::If;
+use tilewright_ir::ops::{If, UnitMma};
+use tilewright_ir::plan::Unit;
 use tilewright_ir::{Kind, Op, Value};
 
 use crate::analysis::flow;
 use crate::analysis::scheduled::ring_of;
 use crate::analysis::slice::may_fault;
 use crate::hardware::copy::has_mbarriers;
-use crate::hardware::matrix::is_synchronous_mma;
 use crate::thread::Thread;
 
 /// Whether a branch stands beside such an mma, and does nothing but work out addresses and fill.
@@ -26,7 +26,11 @@ pub fn is_predicated(branch: If) -> bool {
     ops.iter().any(|&op| is_fill(op))
         && ops.iter().all(|&op| is_fill(op) || may_always_run(op))
         && branch.otherwise().is_none_or(|arm| arm.ops().into_iter().all(may_always_run))
-        && branch.block().ops().into_iter().any(is_synchronous_mma)
+        && branch.block().ops().into_iter().any(takes_issue_slots)
+}
+
+fn takes_issue_slots(op: Op) -> bool {
+    op.cast::<UnitMma>().is_some_and(|mma| matches!(mma.unit(), Unit::MmaSync | Unit::Fma))
 }
 
 /// Runs both arms of such a branch, and selects the results.

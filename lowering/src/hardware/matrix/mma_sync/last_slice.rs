@@ -14,8 +14,8 @@ use tilewright_ir::ops::{For, UnitMma};
 use tilewright_ir::plan::Unit;
 use tilewright_ir::{Kind, Op, Value};
 
-use super::emit::{add_product, operands, slice_count};
 use super::is_double;
+use super::slice::{add_product, operands, slice_count};
 use crate::hardware::matrix::operands::{LHS, RHS, Slice};
 use crate::layout::{Matmul, element_bytes};
 use crate::thread::{Thread, register_type};

@@ -3,6 +3,7 @@
 pub mod emit;
 pub mod last_slice;
 pub mod scaled;
+mod slice;
 
 use tilewright_ir::ops::UnitMma;
 use tilewright_ir::plan::Unit;
