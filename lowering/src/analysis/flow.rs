@@ -68,6 +68,16 @@ pub fn enclosing_loops(op: Op) -> impl Iterator<Item = Op> {
     op.ancestry().skip(1).filter(|outer| matches!(outer.kind(), Kind::For | Kind::While))
 }
 
+/// Whether `user` is in a loop, and `value` is made outside the innermost one.
+pub fn is_loop_invariant(value: Value, user: Op) -> bool {
+    enclosing_loops(user).next().is_some_and(|innermost| !innermost.encloses(value))
+}
+
+/// Whether a loop holds no other.
+pub fn is_innermost_loop(op: Op) -> bool {
+    op.walk().iter().all(|inner| !matches!(inner.kind(), Kind::For | Kind::While))
+}
+
 /// Every value that an op's regions define, however deeply nested.
 pub fn values_in(op: Op) -> Vec<Value> {
     let block_arguments = |op: Op| op.blocks().into_iter().flat_map(|block| block.arguments());

@@ -76,10 +76,13 @@ pub fn is_opening_wait(op: Op) -> bool {
     is_wait && op.parent().is_some_and(runs_every_block)
 }
 
+fn is_launch(op: Op) -> bool {
+    op.cast::<GridDependency>().is_some_and(|op| op.action() == Dependency::Launch)
+}
+
 /// Permission for later grids to launch that every block gives, with at most a wait for earlier grids before it.
 pub fn is_opening_launch(op: Op) -> bool {
-    let is_launch = op.cast::<GridDependency>().is_some_and(|op| op.action() == Dependency::Launch);
-    is_launch && op.parent().is_some_and(runs_every_block) && predecessors(op).all(is_opening_wait)
+    is_launch(op) && op.parent().is_some_and(runs_every_block) && predecessors(op).all(is_opening_wait)
 }
 
 /// Whether an op's body is the whole of a tile block's work: the entry, a role, or the loop over merged blocks.
@@ -92,8 +95,7 @@ pub fn runs_every_block(op: Op) -> bool {
 
 /// Whether a read that is ordered after this op could tell if it ran first, and so needs word from the compute warps.
 fn holds_reads_back(op: Op) -> bool {
-    let is_launch = op.cast::<GridDependency>().is_some_and(|op| op.action() == Dependency::Launch);
-    !is_plain_read(op) && !is_opening_wait(op) && !is_launch
+    !is_plain_read(op) && !is_opening_wait(op) && !is_launch(op)
 }
 
 /// Whether a read may happen as early as the start of the kernel, or else the [opening wait](is_opening_wait) that it

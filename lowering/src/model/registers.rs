@@ -67,13 +67,20 @@ pub fn needed(program: &Program, candidate: &Candidate) -> usize {
 /// The estimate of pressure takes an operand that comes straight from a load to wait in shared memory. One that a loop
 /// keeps in registers comes on top.
 fn of_loaded_lhs(op: Op, mma: &MmaPlan) -> usize {
-    let is_invariant = || flow::enclosing_loops(op).next().is_some_and(|around| !around.encloses(op.operand(0)));
-    if mma.lhs != Supply::Registers || !is_invariant() || flow::loaded_operand(op, 0).is_empty() {
+    if mma.lhs != Supply::Registers
+        || !flow::is_loop_invariant(op.operand(0), op)
+        || flow::loaded_operand(op, 0).is_empty()
+    {
         return 0;
     }
     let matmul = Matmul::of(op);
     let [lhs, _] = matrix::unit(mma.unit).operand_layouts(matmul, &accumulator_of(mma));
-    lhs.register_count() * element_bytes(matmul.lhs) / 4
+    of_lhs(matmul, &lhs)
+}
+
+/// What each thread needs for a left operand in this layout.
+pub fn of_lhs(matmul: Matmul, layout: &Layout) -> usize {
+    layout.register_count() * element_bytes(matmul.lhs) / 4
 }
 
 /// The registers of each compute thread that do not fit.

@@ -9,7 +9,7 @@ use crate::analysis::flow;
 use crate::decision::{Decision, Feature, Reason};
 use crate::hardware::copy;
 use crate::hardware::matrix::{LayoutWishes, MatrixUnit, UNITS};
-use crate::layout::{BitMap, Matmul, SharedLayout, element_bytes};
+use crate::layout::{BitMap, Matmul, SharedLayout};
 use crate::model::tensor_memory::{self, Placement};
 use crate::model::{Program, registers, shared};
 use crate::prepare::expand;
@@ -132,7 +132,7 @@ impl Setting<'_> {
 
         let fits_registers = || {
             let [lhs, _] = unit.operand_layouts(matmul, &accumulator);
-            let own = lhs.register_count() * element_bytes(matmul.lhs) / 4;
+            let own = registers::of_lhs(matmul, &lhs);
             let would_spill = unit.pins_registers() && own + registers::of_mma(unit, &accumulator) > self.registers;
             // Warpgroups that divide the columns would each compute, and keep, all that the operand is made from.
             let is_repeated = unit.pins_registers() && lhs.replica_bits() != 0 && !is_from_mma(op.operand(0));
@@ -140,7 +140,7 @@ impl Setting<'_> {
         };
         let [lhs, rhs] = [0, 1].map(|side| {
             let operand = op.operand(side);
-            let is_invariant = flow::enclosing_loops(op).next().is_some_and(|innermost| !innermost.encloses(operand));
+            let is_invariant = flow::is_loop_invariant(operand, op);
             let may_use_registers = side == 0 && unit.takes_lhs_from_registers(matmul);
             let stays_in_registers =
                 || is_invariant && self.invariants == Invariants::LhsInRegisters && fits_registers();

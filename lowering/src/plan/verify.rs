@@ -156,8 +156,7 @@ fn mma(program: &Program, candidate: &Candidate, op: Op) -> Result {
         "this unit reads both operands from shared memory"
     );
     for (side, _) in [plan.lhs, plan.rhs].into_iter().enumerate().filter(|&(_, supply)| supply == Supply::SharedOnce) {
-        let innermost = flow::enclosing_loops(op).next();
-        let is_invariant = innermost.is_some_and(|innermost| !innermost.encloses(op.operand(side)));
+        let is_invariant = flow::is_loop_invariant(op.operand(side), op);
         require!(is_invariant, op, "operand {side} cannot be written once: it is not made outside the mma's loop");
     }
 

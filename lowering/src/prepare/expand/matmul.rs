@@ -115,8 +115,7 @@ impl Legaliser<'_> {
     /// tensor cores, and multiply-adds read both operands from shared memory.
     fn lhs_can_stay_in_registers(&self, operands: Operands, room: usize) -> bool {
         let matmul = operands.types();
-        let innermost = flow::enclosing_loops(*self.original).next();
-        innermost.is_some_and(|innermost| !innermost.encloses(operands.lhs))
+        flow::is_loop_invariant(operands.lhs, *self.original)
             && self.target.largest_cluster == 1
             && fits_tensor_cores(matmul, self.target)
             && tile_bytes(matmul.lhs) <= MOST_LHS_BYTES_IN_REGISTERS

@@ -53,7 +53,8 @@ fn can_unroll(counted: For, target: &Target) -> bool {
         && counted.step().as_integer() > Some(0)
         && counted.lower().as_integer() >= Some(0)
         && target.hint(*counted, Hint::Unroll).is_none()
-        && ops.iter().all(|op| is_plain(op) && !matches!(op.kind(), Kind::For | Kind::While))
+        && flow::is_innermost_loop(*counted)
+        && ops.iter().all(is_plain)
 }
 
 /// For each read that repeats one of an earlier loop, that one.

@@ -24,7 +24,7 @@ use tilewright_ir::{Kind, Op};
 
 use super::deferred_store;
 use super::descriptor_pool::Pool;
-use crate::analysis::flow;
+use crate::analysis::flow::{self, is_innermost_loop};
 use crate::analysis::scheduled::is_in_load_role;
 use crate::hardware::copy::{channel, ring};
 use crate::layout::WARP_SIZE;
@@ -119,10 +119,6 @@ fn await_set_up(t: &Thread) {
     let roles = [Task::Compute, Task::Load, Task::Mma].into_iter().filter_map(|task| t.plan.role(task));
     t.named_barrier("sync", t.i32(SET_UP_BARRIER), roles.map(|role| role.warps).sum());
     await_cluster(t);
-}
-
-fn is_innermost_loop(op: Op) -> bool {
-    op.walk().iter().all(|inner| !matches!(inner.kind(), Kind::For | Kind::While))
 }
 
 /// Comes before each op of the load warp that needs the set-up, or before several that are emitted together.

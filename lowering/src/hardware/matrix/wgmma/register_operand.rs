@@ -18,7 +18,7 @@ pub fn needs_copy(op: UnitMma) -> bool {
 /// Whether the tile has one use, and nothing needs its registers after that.
 fn dies_at_its_use(tile: Value, seen: &mut FxHashSet<Value>) -> bool {
     let [(user, _)] = tile.uses()[..] else { return false };
-    let is_used_again_by_loop = flow::enclosing_loops(user).next().is_some_and(|innermost| !innermost.encloses(tile));
+    let is_used_again_by_loop = flow::is_loop_invariant(tile, user);
     if is_used_again_by_loop {
         return false;
     }
