@@ -1,7 +1,6 @@
 //! The way from source to each stage.
 
-use tilewright_ir::ops::Entry;
-use tilewright_ir::{DIALECT_VERSION, Kind, Op, Session};
+use tilewright_ir::{DIALECT_VERSION, Kind, Module, Op, Session};
 use tilewright_lowering::decision::{self, Decision};
 use tilewright_lowering::{Backend, Stage, needs_libdevice};
 
@@ -9,7 +8,7 @@ use crate::assemble::Image;
 use crate::contain::contained;
 use crate::{
     Arch, Component, Diagnostic, Emit, Launch, Manifest, Options, Severity, Signature, Source, assemble, error, hints,
-    signature,
+    internal, signature,
 };
 
 /// A compiled program.
@@ -35,17 +34,33 @@ pub fn compile(source: Source, emit: Emit, options: &Options) -> Result<Output, 
     let _span = tracing::info_span!("compile").entered();
     contained(|| {
         let session = Session::default();
-        let module = source.read(&session)?;
-        if options.ignores_own_hints {
-            hints::strip(*module);
-        }
-        if !options.hints.is_empty() {
-            hints::apply(&options.hints, *module);
-            session.verify(*module)?;
-        }
+        let module = read_with_hints(source, &session, options)?;
         let signatures = signature::of_entries(*module)?;
         Compilation { session: &session, module: *module, first: Stage::Scheduled, signatures, options }.run(emit)
     })
+}
+
+pub(crate) fn read_with_hints<'s>(
+    source: Source,
+    session: &'s Session,
+    options: &Options,
+) -> Result<Module<'s>, Diagnostic> {
+    let module = source.read(session)?;
+    if options.ignores_own_hints {
+        hints::strip(*module);
+    }
+    if !options.hints.is_empty() {
+        hints::apply(&options.hints, *module);
+        session.verify(*module)?;
+    }
+    Ok(module)
+}
+
+/// The passes read their options from the module.
+pub fn attach_target(module: Op, options: &Options) {
+    options.arch.0.attach_to(module);
+    tilewright_lowering::set_large_clusters(module, options.large_clusters);
+    tilewright_lowering::set_dynamic_shared(module, options.dynamic_shared);
 }
 
 /// Compiles a module that has reached the GPU or NVVM stage elsewhere.
@@ -108,17 +123,8 @@ pub fn interpret_into(
     launch: &mut Launch,
     printed: &mut String,
 ) -> Result<(), Diagnostic> {
-    contained(|| {
-        let session = Session::default();
-        let module = source.read(&session)?;
-        let found = Entry::all_in(*module).into_iter().find(|candidate| candidate.sym_name() == entry);
-        let _span = tracing::info_span!("interpret").entered();
-        tilewright_interpreter::run(
-            found.ok_or_else(|| error(format!("{} has no entry `{entry}`", source.name)))?,
-            launch,
-            printed,
-        )
-    })
+    let _span = tracing::info_span!("interpret").entered();
+    internal::with_entry(source, entry, |entry| tilewright_interpreter::run(entry, launch, printed))
 }
 
 struct Compilation<'a> {
@@ -145,7 +151,7 @@ impl Compilation<'_> {
         let text = match emit {
             Emit::Tile => {
                 if self.options.shows_target {
-                    self.attach_target();
+                    attach_target(self.module, self.options);
                 }
                 self.module.set("tile.version", DIALECT_VERSION);
                 self.text()
@@ -174,17 +180,10 @@ impl Compilation<'_> {
         format!("{}\n", self.module.text(self.options.line_info).trim_end())
     }
 
-    /// The passes read their options from the module.
-    fn attach_target(&self) {
-        self.options.arch.0.attach_to(self.module);
-        tilewright_lowering::set_large_clusters(self.module, self.options.large_clusters);
-        tilewright_lowering::set_dynamic_shared(self.module, self.options.dynamic_shared);
-    }
-
     fn lower(&self, last: Stage) -> Result<(), Diagnostic> {
         tilewright_lowering::register();
         if self.first == Stage::Scheduled {
-            self.attach_target();
+            attach_target(self.module, self.options);
         }
         let wanted = self.first..=last;
         for stage in [Stage::Scheduled, Stage::Gpu, Stage::Nvvm].into_iter().filter(|stage| wanted.contains(stage)) {

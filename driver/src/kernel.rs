@@ -98,15 +98,15 @@ impl Kernel {
         (cache::key(self.source(), loadable(), &self.options(arch)), &self.entry)
     }
 
-    fn source(&self) -> Source<'_> {
+    pub(crate) fn source(&self) -> Source<'_> {
         Source { name: &self.name, bytes: &self.bytes }
     }
 
-    fn options_for_own_launcher(&self, arch: Arch) -> Options {
+    pub(crate) fn options_for_own_launcher(&self, arch: Arch) -> Options {
         Options { dynamic_shared: arch.0.gains_from_dynamic_shared(), ..self.options(arch) }
     }
 
-    fn options(&self, arch: Arch) -> Options {
+    pub(crate) fn options(&self, arch: Arch) -> Options {
         Options { arch, hints: self.hints.clone(), ignores_own_hints: self.ignores_own_hints, ..Options::default() }
     }
 }

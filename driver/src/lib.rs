@@ -23,6 +23,8 @@ mod cache;
 mod compile;
 mod contain;
 mod hints;
+#[doc(hidden)]
+pub mod internal;
 mod kernel;
 pub mod mlir;
 mod options;

@@ -195,7 +195,9 @@ fn loops_unroll() {
 }
 
 fn buffers_are_aligned() {
-    check(BUFFERS, "alignment=4096", &[(".align 4096 .b8 table", 1)], "hint alignment = 4096 adjusted to 1024");
+    for verdict in ["hint alignment = 4096 adjusted to 1024", "hint alignment = 4096 adjusted to 256"] {
+        check(BUFFERS, "alignment=4096", &[(".align 256 .b8 table", 1)], verdict);
+    }
     for (settings, offset) in [("", 40000), ("alignment=256", 40192)] {
         let Compiled { code, said } = compile(BUFFERS, Emit::Scheduled, settings);
         assert!(code.contains(&format!("offset = {offset}, bytes = 4>")), "{code}");

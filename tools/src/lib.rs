@@ -13,6 +13,7 @@ pub mod numbers;
 mod opt;
 mod report;
 mod run;
+mod template;
 mod translate;
 
 use std::env;

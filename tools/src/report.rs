@@ -3,7 +3,8 @@
 use std::fmt;
 use std::path::Path;
 
-use tilewright::{Diagnostic, Output, Position};
+use tilewright::{Diagnostic, Output, Position, Severity};
+use tilewright_ir::CallStack;
 
 use crate::files::Input;
 
@@ -51,22 +52,24 @@ impl Input {
         output.warnings.iter().for_each(|warning| messageln!("{}", self.quote(warning)));
     }
 
-    /// Prints the compiler's decisions. Neighbours that share a place share one quotation of it.
-    pub fn explain(&self, output: &Output) {
-        for group in output.remarks.chunk_by(|one, next| one.position == next.position) {
-            let (last, others) = group.split_last().expect("groups are not empty");
-            others.iter().for_each(|remark| messageln!("{remark}"));
-            messageln!("{}", self.quote(last));
+    /// A message over its line, and then each call site over its own.
+    pub fn quote_stack(&self, severity: Severity, stack: &CallStack, message: &str) -> String {
+        let mut text =
+            self.quote(&Diagnostic { severity, position: stack.0.first().cloned(), message: message.into() });
+        for caller in stack.callers() {
+            let Position { file, line, column } = caller;
+            text += &format!("\n  called from {file}:{line}:{column}{}", self.quotation(caller));
         }
-        output.ptxas_report.iter().for_each(|report| messageln!("{report}"));
+        text
     }
 
     /// The diagnostic, over the line that it is about.
     pub fn quote(&self, diagnostic: &Diagnostic) -> String {
-        match diagnostic.position.as_ref().and_then(|position| Some((position, self.line(position)?))) {
-            Some((position, line)) => format!("{diagnostic}\n{:>5} | {:.400}", position.line, line.trim()),
-            None => diagnostic.to_string(),
-        }
+        format!("{diagnostic}{}", diagnostic.position.as_ref().map_or(String::new(), |at| self.quotation(at)))
+    }
+
+    fn quotation(&self, position: &Position) -> String {
+        self.line(position).map_or(String::new(), |line| format!("\n{:>5} | {:.400}", position.line, line.trim()))
     }
 
     pub fn line(&self, position: &Position) -> Option<String> {

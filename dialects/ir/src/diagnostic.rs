@@ -37,6 +37,34 @@ pub struct Position {
     pub column: u32,
 }
 
+/// A place in the user's source, and then each call site that led there. It is empty if the place is not known.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+pub struct CallStack(pub Vec<Position>);
+
+impl CallStack {
+    pub fn callers(&self) -> &[Position] {
+        self.0.get(1..).unwrap_or_default()
+    }
+
+    /// A line for each call site, to follow a message about the innermost place.
+    pub fn caller_lines(&self) -> String {
+        let line = |Position { file, line, column }: &Position| format!("\n  called from {file}:{line}:{column}");
+        self.callers().iter().map(line).collect()
+    }
+}
+
+/// For the middle of a sentence, so without columns.
+impl fmt::Display for CallStack {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let places: Vec<_> = self.0.iter().map(|Position { file, line, .. }| format!("{file}:{line}")).collect();
+        match &places[..] {
+            [] => f.write_str("an unknown line"),
+            [only] => f.write_str(only),
+            [first, callers @ ..] => write!(f, "{first} (called from {})", callers.join(", from ")),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum Severity {
@@ -56,7 +84,8 @@ pub struct Diagnostic {
 
 impl From<Error> for Diagnostic {
     fn from(error: Error) -> Self {
-        Self { severity: Severity::Error, position: error.loc.position(), message: error.message }
+        let message = error.message + &error.loc.call_stack().caller_lines();
+        Self { severity: Severity::Error, position: error.loc.position(), message }
     }
 }
 

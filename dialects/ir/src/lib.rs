@@ -19,7 +19,7 @@ mod text;
 mod verify;
 
 pub use build::{Builder, BuiltOp, Mapping, NewOp};
-pub use diagnostic::{Diagnostic, Error, Position, Result, Severity};
+pub use diagnostic::{CallStack, Diagnostic, Error, Position, Result, Severity};
 pub use enums::*;
 pub use handle::{Attr, Block, Ctx, Loc, Op, Ty, Value, ViewType};
 pub use kind::Kind;

@@ -4,14 +4,34 @@ Everything public is here. Importing it loads neither cuTile nor NumPy.
 """
 
 import importlib
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from types import ModuleType
-from typing import Literal
+from typing import Literal, TypeVar
 
 from . import _settings
-from ._errors import Error, KernelFault
+from ._errors import Error, KernelFault, KernelWarning
+from ._results import Estimate, Launch
+from ._watch import capture, watch
 
-__all__ = ["Error", "KernelFault", "enable", "explain", "ptx"]
+__all__ = [
+    "Error",
+    "Estimate",
+    "KernelFault",
+    "KernelWarning",
+    "Launch",
+    "capture",
+    "enable",
+    "estimate",
+    "explain",
+    "export",
+    "ptx",
+    "rank",
+    "watch",
+]
+
+Config = TypeVar("Config")
 
 
 def enable(
@@ -20,6 +40,8 @@ def enable(
     arch: str | None = None,
     seed: int = 0,
     timeout: float | None = None,
+    checks: Literal["warn", "strict", "off"] | None = None,
+    emulate_cuda: bool = False,
 ) -> None:
     """Sends cuTile's kernels through Tilewright, in this process and the Python processes that it starts.
 
@@ -32,11 +54,15 @@ def enable(
         seed: varies the simulator's order of warps, and when asynchronous work completes.
         timeout: the seconds after which `sim` and `interp` stop a kernel and raise `KernelFault`; 600 by default.
             `math.inf` sets no limit.
+        checks: whether an undefined value or a race on `sim` and `interp` is a `KernelWarning`, as by default, is a
+            `KernelFault`, or is not looked for.
+        emulate_cuda: makes PyTorch keep its `cuda` tensors on the host, for code that was written for a GPU. This
+            cannot be undone.
 
     Raises:
         Error: the version of cuTile is not supported, or it already holds another compiler's code for the GPU.
     """
-    settings = _settings.checked(device, arch, seed, timeout)
+    settings = _settings.checked(device, arch, seed, timeout, checks, emulate_cuda)
     _load("_switch").apply(settings)
 
 
@@ -51,8 +77,40 @@ def ptx(kernel: object, args: Sequence[object], *, arch: str | None = None) -> s
 def explain(
     kernel: object, args: Sequence[object], *, arch: str | None = None, format: Literal["text", "json", "html"] = "text"
 ) -> str:
-    """Each of the compiler's decisions for that launch, with its reason and its line. Arguments are as for `ptx`."""
+    """Each of the compiler's decisions for that launch, and each slow path's remedy. Arguments are as for `ptx`."""
     return _load("_inspect").explain(kernel, args, arch, format)
+
+
+def estimate(grid: tuple[int, ...], kernel: object, args: Sequence[object], *, gpu: str = "h100") -> Estimate:
+    """How long a launch would take on a GPU, and what bounds it. Only the arrays' layouts matter, and nothing runs.
+
+    The GPUs are h100, h200, a100, rtx4090, b200 and rtx5090.
+    """
+    return _load("_estimate").estimate(grid, kernel, args, gpu)
+
+
+def rank(
+    configs: Iterable[Config],
+    launch_of: Callable[[Config], tuple[tuple[int, ...], object, Sequence[object]]],
+    *,
+    gpu: str = "h100",
+) -> list[tuple[Config, Estimate]]:
+    """The configurations with their estimates, the fastest first. `launch_of` gives one's grid, kernel and arguments.
+
+    Those that do not compile are left out. If none does, the first one's error is raised.
+    """
+    return _load("_estimate").rank(configs, launch_of, gpu)
+
+
+def export(
+    kernel: object, signature: object, path: str | os.PathLike[str], *, archs: Sequence[str]
+) -> tuple[Path, Path]:
+    """Compiles a kernel ahead of time, with no GPU, to `PATH.fatbin` and a C header `PATH.h` that launches it.
+
+    `signature` is a tuple of example arguments, or a `cuda.tile.compilation.KernelSignature`. The launch function is
+    named after the file, and refuses arguments that lack the alignment which the examples have.
+    """
+    return _load("_export").export(kernel, signature, Path(path), archs)
 
 
 def _load(name: str) -> ModuleType:

@@ -44,6 +44,10 @@ class Array:
         last = sum((size - 1) * stride for size, stride in zip(self.shape, self.strides, strict=True))
         return self.address + (0 if 0 in self.shape else (last + 1) * self.itemsize)
 
+    @property
+    def held_bytes(self) -> int:
+        return min(self.end - self.address, math.prod(self.shape) * self.itemsize)
+
 
 def describe(name: str, value: Any) -> Array | None:
     """None if `value` is no array."""

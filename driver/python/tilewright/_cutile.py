@@ -4,7 +4,7 @@ import functools
 import io
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -51,11 +51,16 @@ def native_dtype(value: object) -> object | None:
 def bytecode(kernel: object, constraints: Sequence[object], arch: str) -> tuple[str, bytes]:
     """The entry's name, and the program in the newest version that this cuTile writes, as for a real launch."""
     signature = compilation.KernelSignature(constraints, CONVENTION).with_mangled_symbol(function(kernel).__name__)
+    return signature.symbol, bytecode_for(kernel, signature, arch)
+
+
+def bytecode_for(kernel: object, signature: Any, arch: str | None) -> bytes:
+    """Without an architecture, it has the hints for all of them."""
     version, file = _compile._SUPPORTED_VERSIONS[-1].as_string(), io.BytesIO()
     compilation.export_kernel(
         kernel, [signature], file, gpu_code=arch, output_format="tileir_bytecode", bytecode_version=version
     )
-    return signature.symbol, file.getvalue()
+    return file.getvalue()
 
 
 @functools.cache
@@ -71,12 +76,30 @@ def other_compiler() -> str | None:
 def take_over_compiler() -> None:
     """Makes ours cuTile's `tileiras`. Its disk cache has the compiler's `--version` in every key."""
     folder = Path(tempfile.mkdtemp(prefix="tilewright", dir=_cext.default_tile_context.config.temp_dir)).absolute()
-    for name in ("tileiras", "tileirdisasm"):
-        (folder / name).symlink_to(_tools.executable())
+    _tools.link_as_nvidia(folder)
     os.environ.update(_tools.toolkit_variables())
+    # Libraries such as FlashInfer look for the compiler themselves, to decide whether they can use cuTile.
+    os.environ["PATH"] = os.pathsep.join([str(folder), os.environ.get("PATH", os.defpath)])
     paths = os.environ.get("PATH", ""), os.environ.get("LD_LIBRARY_PATH", "")
     compiler = _compile._CompilerBinary(str(folder / "tileiras"), *paths, pass_cuda_home_var=True)
     _compile._find_compiler_bin = lambda: compiler
     for name in ("_get_compiler_version_string", "_get_max_supported_bytecode_version", "_find_tileirdisasm_bin"):
         if remembered := getattr(_compile, name, None):
             remembered.cache_clear()
+
+
+def compiler_in_use() -> str:
+    """Raises `FileNotFoundError` if cuTile has none."""
+    return _compile._find_compiler_bin().path
+
+
+def take_over_tuner(benchmark: Callable[..., float | None]) -> None:
+    """Lets `benchmark` give the microseconds of a launch to `ct.tune`. Where it gives None, the GPU is timed."""
+    from cuda.tile.tune import _tune
+
+    def replacement(timer: Callable[..., object]) -> Callable[..., object]:
+        return lambda *args: benchmark(*args[1:4]) or timer(*args)
+
+    for name in ("_benchmark", "benchmark_with_timeout"):
+        if timer := getattr(_tune, name, None):
+            setattr(_tune, name, replacement(timer))

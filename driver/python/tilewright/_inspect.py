@@ -13,13 +13,19 @@ FORMATS = ("text", "json", "html")
 
 
 def translate(kernel: object, bytecode: bytes, arch: str, *options: str) -> CompletedProcess[bytes]:
+    return run_on(kernel, bytecode, "tile-translate", "--arch", arch, *options)
+
+
+def run_on(kernel: object, bytecode: bytes, tool: str, *words: str) -> CompletedProcess[bytes]:
+    """Runs a tool on a kernel's bytecode. An error at a line of the kernel is raised from there."""
     try:
-        return _tools.run("tile-translate", "-", "--arch", arch, *options, data=bytecode)
+        return _tools.run(tool, "-", *words, data=bytecode)
     except Error as error:
         located = re.match(r"(.+):(\d+):\d+: error: (.*)", str(error))
         if not located:
             raise
-    raise_in_kernel(Error(located[3]), _cutile.function(kernel).__code__, (located[1], int(located[2])))
+        places = [(located[1], located[2]), *re.findall(r"(?m)^  called from (.+):(\d+):\d+$", str(error))]
+    raise_in_kernel(Error(located[3]), _cutile.function(kernel).__code__, [(file, int(line)) for file, line in places])
 
 
 def compile_for(kernel: object, args: Sequence[object], arch: str | None, *options: str) -> CompletedProcess[bytes]:

@@ -1,19 +1,23 @@
 """`ct.launch` on the simulator and the interpreter. The other side of the request is tools/src/run/request.rs."""
 
 import json
+import math
 import operator
 import os
 import re
-import subprocess
 import sys
 import threading
 import weakref
+from types import CodeType
 from typing import Any, NamedTuple
 
-from . import _cutile, _inspect, _settings, _tools
+import numpy as np
+
+from . import _cutile, _inspect, _settings, _tools, _watch
 from ._arguments import Arguments
-from ._errors import KernelFault, raise_in_kernel
+from ._errors import KernelFault, Stack, raise_in_kernel, warn_in_kernel, with_places
 from ._memory import Memory
+from ._results import Launch
 from ._settings import Settings
 
 # The first is cuTile's, the others are CUDA's.
@@ -22,15 +26,16 @@ GRID_LIMITS = (2**24 - 1, 65535, 65535)
 
 class Program(NamedTuple):
     entry: str
-    # PTX for the simulator, bytecode for the interpreter.
-    code: bytes
+    bytecode: bytes
+    # Empty for the interpreter.
+    ptx: bytes
 
 
 # A list for each kernel, since constraints can be compared but not hashed.
 programs: weakref.WeakKeyDictionary[object, list[tuple[object, Program]]] = weakref.WeakKeyDictionary()
 
-# A launch works on copies of its arrays, so two at once would overwrite each other's updates. They run one at a time,
-# as on one stream. Comparing their addresses would not do, since one file can be mapped at two.
+# A launch writes its arrays only as it ends, so two at once would overwrite each other's updates. They run one at a
+# time, as on one stream. Comparing their addresses would not do, since one file can be mapped at two.
 launch_lock = threading.Lock()
 
 
@@ -52,24 +57,59 @@ def launch(
     if settings.device == "cuda":
         options = {"programmatic_dependent_launch": programmatic_dependent_launch}
         return _cutile.launch_on_gpu(stream, grid, kernel, kernel_args, **options)
-    grid, arguments = checked_grid(grid), checked_arguments(kernel, kernel_args)
-    program = compiled(kernel, arguments, settings)
-    with launch_lock:
-        run(kernel, program, grid, arguments, settings)
+    if "torch._dynamo" in sys.modules:
+        # `torch.compile` would trace into the launch, and follow it with tensors that have no memory.
+        return sys.modules["torch"].compiler.disable(launch_on_host)(grid, kernel, kernel_args, settings)
+    return launch_on_host(grid, kernel, kernel_args, settings)
 
 
-def run(kernel: object, program: Program, grid: list[int], arguments: Arguments, settings: Settings) -> None:
-    """Copies the arrays to the device, runs the program, and copies back what it changed."""
+def launch_on_host(grid: Any, kernel: object, args: object, settings: Settings) -> None:
     __tracebackhide__ = True
-    function, memory = _cutile.function(kernel), Memory(arguments.arrays())
-    request = {"device": settings.device, "seed": settings.seed, "entry": program.entry, "grid": grid}
-    request["arguments"] = [memory.argument(value) for value in arguments.values]
-    reply, results = exchange(request, program, memory, settings.timeout)
+    sizes, arguments = checked_grid(grid), checked_arguments(kernel, args)
+    program, code = compiled(kernel, arguments, settings), _cutile.function(kernel).__code__
+    memory = Memory(arguments.arrays())
+    request = {"entry": program.entry, "grid": sizes, "arguments": [memory.argument(v) for v in arguments.values]}
+    request |= memory.request() | watching(sizes, code) | {"seed": settings.seed, "checks": settings.checks}
+    with launch_lock:
+        reply = exchange(request, program, settings.timeout)
     sys.stdout.write(reply["printed"])
-    if fault := reply["fault"]:
-        raise_in_kernel(KernelFault(with_names(fault["message"], memory)), function.__code__, fault["position"])
-    if complaint := memory.write_back(results):
-        raise_in_kernel(KernelFault(complaint), function.__code__, None)
+    for capture in _watch.captures[-1:]:
+        capture.tiles += [np.frombuffer(bytearray.fromhex(t["hex"]), t["dtype"]).reshape(t["shape"]) for t in reply["tiles"]]
+    for watch in _watch.watches:
+        watch.launches.append(Launch(code.co_name, grid, reply["counters"]))
+    report(reply, code, memory, settings)
+
+
+def watching(grid: list[int], code: CodeType) -> dict[str, object]:
+    """What the `watch` and `capture` statements around the launch add to its request."""
+    blocks = next((watch.blocks for watch in reversed(_watch.watches) if watch.blocks is not None), None)
+    for block in blocks or []:
+        if any(at >= size for at, size in zip(block, grid, strict=True)):
+            raise ValueError(f"block {tuple(block)} is outside the grid {tuple(grid)} of `{code.co_name}`")
+    lines = ((capture.file or code.co_filename, capture.line, capture.block) for capture in _watch.captures[-1:])
+    return {"blocks": blocks, "find": [it for watch in _watch.watches for it in watch.find], "capture": next(lines, None)}
+
+
+def report(reply: Any, code: CodeType, memory: Memory, settings: Settings) -> None:
+    """Raises the fault, with any findings as notes on it. Without one, the findings are warnings."""
+    __tracebackhide__ = True
+    findings, fault = reply["findings"], reply["fault"]
+    if reply["is_timed_out"]:
+        limit = "`timeout` in `enable`, or --timeout, sets the limit"
+        fault = {"message": f"the kernel did not finish in {settings.timeout:g} s. {limit}", "stack": []}
+    elif findings and not fault and settings.checks == "strict":
+        fault, *findings = findings
+    if fault:
+        error = KernelFault(with_names(fault["message"], memory))
+        for finding in findings:
+            error.add_note(with_places(f"Also: {finding['message']}", stack_of(finding)))
+        raise_in_kernel(error, code, stack_of(fault))
+    for finding in findings:
+        warn_in_kernel(finding["kind"], with_names(finding["message"], memory), code, stack_of(finding))
+
+
+def stack_of(message: Any) -> Stack:
+    return [(place["file"], place["line"]) for place in message["stack"]]
 
 
 def checked_grid(grid: object) -> list[int]:
@@ -99,26 +139,19 @@ def compiled(kernel: object, arguments: Arguments, settings: Settings) -> Progra
     for other, program in known:
         if other == key:
             return program
-    entry, code = _cutile.bytecode(kernel, arguments.constraints, settings.arch)
-    if settings.device == "sim":
-        code = _inspect.translate(kernel, code, settings.arch, "--lineinfo").stdout
-    program = Program(entry, code)
+    entry, bytecode = _cutile.bytecode(kernel, arguments.constraints, settings.arch)
+    ptx = _inspect.translate(kernel, bytecode, settings.arch, "--lineinfo").stdout if settings.device == "sim" else b""
+    program = Program(entry, bytecode, ptx)
     known.append((key, program))
     return program
 
 
-def exchange(request: dict[str, object], program: Program, memory: Memory, timeout: float) -> tuple[Any, memoryview]:
-    """The reply, and the buffers after it. Running out of time is a fault like any other."""
-    sizes = {"program_size": len(program.code), "buffer_sizes": [len(buffer) for buffer in memory.buffers]}
-    line = json.dumps(request | sizes | {"stored_pointers": memory.stored_pointers}) + "\n"
-    data = b"".join([line.encode(), program.code, *memory.buffers])
-    try:
-        output = _tools.run_request(data, timeout)
-    except subprocess.TimeoutExpired:
-        message = f"the kernel did not finish in {timeout:g} s. `timeout` in `enable`, or --timeout, sets the limit"
-        return {"printed": "", "fault": {"message": message, "position": None}}, memoryview(b"")
-    end = output.index(b"\n") + 1
-    return json.loads(output[:end]), memoryview(output)[end:]
+def exchange(request: dict[str, object], program: Program, timeout: float) -> Any:
+    with open("/proc/self/mem", "r+b", buffering=0) as memory:
+        request |= {"memory": memory.fileno(), "timeout": timeout if math.isfinite(timeout) else None}
+        request |= {"bytecode_size": len(program.bytecode), "ptx_size": len(program.ptx)}
+        data = f"{json.dumps(request)}\n".encode() + program.bytecode + program.ptx
+        return json.loads(_tools.run_request(data, memory.fileno()))
 
 
 def with_names(message: str, memory: Memory) -> str:

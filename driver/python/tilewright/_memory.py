@@ -1,22 +1,19 @@
-"""Copies a launch's arrays into the buffers of a simulated device, and the changes back.
+"""Tells a simulated device where a launch's arrays are in this process. It reads and writes them there.
 
 Arrays whose address ranges overlap share a buffer, so aliases see each other's writes. A buffer ends with its arrays'
 last byte, so the device reports any access beyond.
 """
 
-import ctypes
 from collections.abc import Iterable
 from dataclasses import dataclass
-
-import numpy as np
 
 from ._arguments import ALIGNMENT, Value
 from ._arrays import Array
 
 # A buffer's number, and an offset in bytes.
 Place = tuple[int, int]
-# A launch holds about six copies of its buffers.
-MOST_BYTES = 256 << 20
+# The room that each buffer has in the simulator's address space.
+MOST_BYTES = 32 << 30
 
 
 @dataclass
@@ -28,15 +25,22 @@ class Span:
     end: int
 
     @property
-    def padding(self) -> int:
-        """The bytes at the buffer's start that keep each array as aligned as on the host."""
-        return self.start % ALIGNMENT
+    def address(self) -> int:
+        """The buffer starts a little early, which keeps each array as aligned as on the host."""
+        return self.start - self.start % ALIGNMENT
 
-    def offset(self, address: int) -> int:
-        return address - self.start + self.padding
-
-    def host(self) -> np.ndarray:
-        return np.ctypeslib.as_array((ctypes.c_uint8 * (self.end - self.start)).from_address(self.start))
+    def protected(self) -> list[tuple[int, int, str]]:
+        """The parts that the kernel may not change, each with the complaint if it does."""
+        before = f"out-of-bounds access: the kernel wrote before the start of `{self.arrays[0].name}`"
+        parts = [(self.address, self.start, before)]
+        writable = [array for array in self.arrays if array.is_writable]
+        for array in (array for array in self.arrays if not array.is_writable):
+            start, complaint = array.address, f"the kernel wrote to `{array.name}`, which is read-only"
+            for other in writable:
+                parts.append((start, min(other.address, array.end), complaint))
+                start = max(start, other.end)
+            parts.append((start, array.end, complaint))
+        return [(start - self.address, end - self.address, text) for start, end, text in parts if start < end]
 
 
 def spans(arrays: Iterable[Array]) -> list[Span]:
@@ -55,12 +59,12 @@ class Memory:
 
     def __init__(self, arrays: Iterable[Array]) -> None:
         self.spans = spans(arrays)
-        if (size := sum(span.end - span.start for span in self.spans)) > MOST_BYTES:
-            raise ValueError(f"the arrays span {size:,} bytes, and sim and interp take up to {MOST_BYTES >> 20} MiB")
-        self.buffers = [bytes(span.padding) + span.host().tobytes() for span in self.spans]
         self.names = [" and ".join(f"`{array.name}`" for array in span.arrays) for span in self.spans]
-        self.places = {a: (n, span.offset(a.address)) for n, span in enumerate(self.spans) for a in span.arrays}
-        self.stored_pointers: list[tuple[Place, Place]] = []
+        for span, name in zip(self.spans, self.names, strict=True):
+            if (size := span.end - span.start) > MOST_BYTES:
+                raise ValueError(f"{name} spans {size:,} bytes, and sim and interp take up to {MOST_BYTES >> 30} GiB")
+        self.places = {a: (n, a.address - span.address) for n, span in enumerate(self.spans) for a in span.arrays}
+        self.tables: list[list[int | Place]] = []
 
     def argument(self, value: Value) -> int | Place:
         if isinstance(value, list):
@@ -68,35 +72,25 @@ class Memory:
         return self.places[value] if isinstance(value, Array) else value
 
     def add_table(self, arrays: list[Array]) -> Place:
-        """Each row is an array's address, extents and strides. Only the device knows the addresses."""
-        number = len(self.buffers)
-        table = np.array([(0, *array.shape, *array.strides) for array in arrays], "<i8")
-        self.stored_pointers += [((number, n * table.strides[0]), self.places[a]) for n, a in enumerate(arrays)]
-        self.buffers.append(table.tobytes())
+        """Each row is an array's address, extents and strides."""
+        table: list[int | Place] = []
+        for array in arrays:
+            table += [self.places[array], *array.shape, *array.strides]
+        self.tables.append(table)
         self.names.append(f"the list `{arrays[0].name.removesuffix('[0]')}`")
-        return number, 0
+        return len(self.names) - 1, 0
 
-    def write_back(self, results: memoryview) -> str | None:
-        """Copies what changed to the host, unless the kernel changed what it may not: then says what that was."""
-        updates = []
-        for span, buffer in zip(self.spans, self.buffers, strict=False):
-            after, results = np.frombuffer(results[: len(buffer)], np.uint8), results[len(buffer) :]
-            changed = after != np.frombuffer(buffer, np.uint8)
-            if complaint := forbidden_write(span, changed):
-                return complaint
-            updates.append((span, after, changed))
-        for span, after, changed in updates:
-            np.copyto(span.host(), after[span.padding :], where=changed[span.padding :])
-        return None
-
-
-def forbidden_write(span: Span, changed: np.ndarray) -> str | None:
-    if changed[: span.padding].any():
-        return f"out-of-bounds access: the kernel wrote before the start of `{span.arrays[0].name}`"
-    unexplained = changed.copy()
-    for array in sorted(span.arrays, key=lambda array: not array.is_writable):
-        own = unexplained[span.offset(array.address) : span.offset(array.end)]
-        if not array.is_writable and own.any():
-            return f"the kernel wrote to `{array.name}`, which is read-only"
-        own[:] = False
-    return None
+    def request(self) -> dict[str, object]:
+        """Its part of a request to `tile-run`."""
+        return {
+            "spans": [
+                {"address": span.address, "length": span.end - span.address, "protected": span.protected()}
+                for span in self.spans
+            ],
+            "tables": self.tables,
+            "arrays": [
+                {"name": a.name, "buffer": buffer, "offset": offset}
+                | {"shape": a.shape, "strides": a.strides, "item_bytes": a.itemsize}
+                for a, (buffer, offset) in self.places.items()
+            ],
+        }

@@ -11,6 +11,7 @@ from ._errors import Error
 # Also named in tilewright.pth.
 VARIABLE = "_TILEWRIGHT_ENABLED"
 DEVICES = ("cuda", "sim", "interp")
+CHECKS = ("warn", "strict", "off")
 DEFAULT_ARCH = "sm_90"
 # In seconds: long enough for a large simulation, while a kernel that never ends still fails an unattended run.
 DEFAULT_TIMEOUT = 600.0
@@ -21,6 +22,8 @@ class Settings(NamedTuple):
     arch: str = DEFAULT_ARCH
     seed: int = 0
     timeout: float = DEFAULT_TIMEOUT
+    checks: str = "warn"
+    emulate_cuda: bool = False
 
     def bequeath(self) -> None:
         os.environ[VARIABLE] = json.dumps(self)
@@ -31,10 +34,12 @@ current = Settings()
 
 
 def inherited() -> Settings:
-    return Settings(*json.loads(os.environ[VARIABLE]))
+    return Settings(*json.loads(os.environ.get(VARIABLE, "[]")))
 
 
-def checked(device: str, arch: str | None, seed: int, timeout: float | None) -> Settings:
+def checked(
+    device: str, arch: str | None, seed: int, timeout: float | None, checks: str | None, emulate_cuda: bool
+) -> Settings:
     device = str(device).lower()
     if device not in DEVICES:
         raise ValueError(f"unknown device {device!r}: the devices are {', '.join(DEVICES)}")
@@ -46,9 +51,14 @@ def checked(device: str, arch: str | None, seed: int, timeout: float | None) -> 
         raise ValueError("a seed is for the device sim")
     if device == "cuda" and timeout is not None:
         raise ValueError("a timeout is for the devices sim and interp")
+    if device == "cuda" and (checks is not None or emulate_cuda):
+        raise ValueError("checks and emulating CUDA are for the devices sim and interp")
+    checks = "warn" if checks is None else str(checks).lower()
+    if checks not in CHECKS:
+        raise ValueError(f"unknown checks {checks!r}: the choices are {', '.join(CHECKS)}")
     arch = DEFAULT_ARCH if arch is None else checked_arch(arch)
     timeout = DEFAULT_TIMEOUT if timeout is None else checked_timeout(timeout)
-    return Settings(device, arch, int(seed), timeout)
+    return Settings(device, arch, int(seed), timeout, checks, bool(emulate_cuda))
 
 
 def checked_timeout(timeout: float) -> float:

@@ -3,7 +3,7 @@
 import functools
 import sys
 
-from . import _cutile, _settings
+from . import _cutile, _settings, _startup
 from ._errors import Error
 
 
@@ -18,13 +18,16 @@ def apply(settings: _settings.Settings) -> None:
         take_over_launch()
     _settings.current = settings
     settings.bequeath()
+    _startup.arm_torch()
 
 
 @functools.cache
 def take_over_launch() -> None:
     """Also reaches the modules that have run `from cuda.tile import launch`."""
+    from ._estimate import benchmark
     from ._launch import launch
 
+    _cutile.take_over_tuner(benchmark)
     for name, module in list(sys.modules.items()):
         scope = getattr(module, "__dict__", {}) if name not in ("cuda.tile._cext", _cutile.__name__) else {}
         for key in [key for key, value in list(scope.items()) if value is _cutile.launch_on_gpu]:

@@ -152,7 +152,9 @@ impl<'a> Search<'a> {
         Ok(Tuning { candidates, winner: result.winner, is_clear: result.is_clear, is_reused })
     }
 
-    fn candidates(&self) -> Vec<Candidate> {
+    /// Internal to Tilewright: all that the search would try.
+    #[doc(hidden)]
+    pub fn candidates(&self) -> Vec<Candidate> {
         let choices = self.axes.iter().filter(|axis| !axis.is_empty()).fold(vec![Vec::new()], |choices, axis| {
             choices.iter().flat_map(|choice| axis.iter().map(move |&hint| [choice, &[hint][..]].concat())).collect()
         });

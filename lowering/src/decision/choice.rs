@@ -66,7 +66,7 @@ pub enum Choice {
     Ring { op: String, tile: String, engine: Feature, stages: usize },
     #[strum(to_string = "{op} of {tile}: {engine} from shared memory")]
     StagedStore { op: String, tile: String, engine: Feature },
-    #[strum(to_string = "{op} of {tile}: accesses of up to {bytes} bytes a thread")]
+    #[strum(to_string = "{op} of {tile}: by the threads, and its addresses allow vectors of {bytes} bytes")]
     Direct { op: String, tile: String, bytes: usize },
     #[strum(to_string = "the load warp updates the descriptor whenever the view has changed")]
     UpdateDescriptor,

@@ -25,6 +25,9 @@ use tilewright_ir::{Loc, Position};
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Decision {
     pub position: Option<Position>,
+    /// The call sites that led to that position.
+    #[serde(default)]
+    pub callers: Vec<Position>,
     pub outcome: Outcome,
     pub reason: Option<Reason>,
     pub runner_up: Option<RunnerUp>,
@@ -74,7 +77,7 @@ pub fn collect<T>(run_passes: impl FnOnce() -> T) -> (T, Vec<Decision>) {
 
 impl Decision {
     fn new(outcome: Outcome) -> Self {
-        Self { position: None, outcome, reason: None, runner_up: None }
+        Self { position: None, callers: Vec::new(), outcome, reason: None, runner_up: None }
     }
 
     pub(crate) fn choose(choice: Choice) -> Self {
@@ -111,7 +114,7 @@ impl Decision {
 
     pub(crate) fn record(self, loc: Loc) {
         loc.remark(&self.to_string());
-        let located = Self { position: loc.position(), ..self };
+        let located = Self { position: loc.position(), callers: loc.call_stack().callers().into(), ..self };
         COLLECTED.with_borrow_mut(|collected| collected.iter_mut().for_each(|all| all.push(located.clone())));
     }
 }

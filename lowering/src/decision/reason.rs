@@ -173,6 +173,8 @@ pub enum Reason {
     // Allocations.
     #[strum(to_string = "shared memory is aligned to only {bytes} bytes")]
     SharedAlignment { bytes: usize },
+    #[strum(to_string = "the CUDA driver aligns a module's globals to only {bytes} bytes")]
+    GlobalAlignment { bytes: usize },
     #[strum(to_string = "shared memory has no room for it")]
     NoRoomInShared,
 }

@@ -7,9 +7,9 @@ use tilewright_ir::{Attr, Block, Builder, Op, Result, require};
 
 use super::{kernel, names};
 use crate::Target;
-use crate::decision::Decision;
+use crate::decision::{Decision, Reason};
 use crate::layout::element_bytes;
-use crate::target::LEAST_ALIGNMENT;
+use crate::target::{GLOBAL_ALIGNMENT, LEAST_ALIGNMENT};
 use crate::thread::symbols::{Linkage, Symbols};
 use crate::thread::{EmitOp, element};
 
@@ -78,11 +78,17 @@ fn declare_global(symbols: &Symbols, global: Global, target: &Target) {
     let length = if element(ty).bits() == 4 { ty.size().div_ceil(2) } else { ty.size() * element_bytes(ty) };
     let contents = if global.is_zero() { None } else { Some(initial_bytes(global)) };
 
+    // LLVM and ptxas rely on whatever is declared, so the declaration must promise no more than the driver keeps.
     let stated_alignment = global.alignment().unwrap_or(1) as usize;
-    let mut alignment = stated_alignment.max(LEAST_ALIGNMENT);
+    let limit = Reason::GlobalAlignment { bytes: GLOBAL_ALIGNMENT };
+    if stated_alignment > GLOBAL_ALIGNMENT {
+        global.loc().warn(&format!("this global may not be aligned to {stated_alignment} bytes: {limit}"));
+    }
+    let mut alignment = stated_alignment.clamp(LEAST_ALIGNMENT, GLOBAL_ALIGNMENT);
     if let Some(hinted) = target.hint(*global, Hint::Alignment) {
-        Decision::honour_hint(Hint::Alignment, hinted).record(global.loc());
-        alignment = alignment.max(hinted);
+        let granted = hinted.min(GLOBAL_ALIGNMENT);
+        Decision::follow_hint(Hint::Alignment, hinted, granted, limit).record(global.loc());
+        alignment = alignment.max(granted);
     }
 
     let name = names::of_global(global);

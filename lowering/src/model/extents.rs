@@ -3,9 +3,9 @@
 //! The compiler sees neither the grid nor the sizes of arrays. It plans for the typical launches stated here.
 
 use rustc_hash::FxHashMap;
-use tilewright_ir::Op;
 use tilewright_ir::hints::Hint;
 use tilewright_ir::ops::For;
+use tilewright_ir::{Block, Kind, Op};
 
 use super::program::Program;
 use crate::analysis::flow;
@@ -27,7 +27,7 @@ const GRIDS: [(usize, f64); 2] = [(1, 0.15), (256, 0.85)];
 const PERSISTENT_GRIDS: [(usize, f64); 2] = [(1, 0.5), (4, 0.5)];
 
 pub struct Extents {
-    /// For each loop, how often its body runs each time that the loop does.
+    /// For each loop, how often its body runs each time that the loop does. For a branch, how often its first arm does.
     pub iterations: FxHashMap<Op, f64>,
     /// For each access, the share of its bytes that come from DRAM or go to it.
     pub miss_rates: FxHashMap<Op, f64>,
@@ -41,6 +41,8 @@ impl Extents {
         for &op in &program.ops {
             if op.kind().is_access() {
                 extents.miss_rates.insert(op, 1.0);
+            } else if op.kind() == Kind::If {
+                extents.iterations.insert(op, 0.5);
             } else if !op.blocks().is_empty() {
                 let typical = if program.innermost_loops.contains(&op) { INNER_ITERATIONS } else { OUTER_ITERATIONS };
                 extents.iterations.insert(op, op.cast().and_then(constant_iterations).unwrap_or(typical));
@@ -55,6 +57,18 @@ impl Extents {
             }
         }
         extents
+    }
+
+    /// How often a block of a loop or a branch runs, each time that its op does.
+    pub fn runs_of(&self, block: Block) -> f64 {
+        let (op, count) = (block.parent(), self.iterations[&block.parent()]);
+        if op.kind() == Kind::If && block != op.body() { 1.0 - count } else { count }
+    }
+
+    /// How often one CTA runs an op that is in no combiner.
+    pub fn executions(&self, op: Op) -> f64 {
+        let blocks = op.ancestry().take_while(|inner| inner.kind() != Kind::Entry).map(Op::block);
+        blocks.filter(|block| block.parent().kind().is_control_flow()).map(|block| self.runs_of(block)).product()
     }
 
     /// The typical numbers of CTAs for each SM, each with its weight.

@@ -13,6 +13,7 @@ pub mod occupancy;
 mod program;
 pub mod reduction;
 pub mod registers;
+mod sample;
 pub mod shared;
 pub mod tensor_memory;
 #[cfg(test)]

@@ -9,10 +9,13 @@ use crate::Target;
 use crate::analysis::dependences::Dependences;
 use crate::analysis::flow;
 use crate::analysis::pressure::Pressure;
+use crate::target::speeds::Speeds;
 
 pub struct Program<'a> {
     pub entry: Entry,
     pub target: &'a Target,
+    /// The target's, unless an estimate is for some other GPU.
+    pub speeds: &'static Speeds,
     /// Every op, in program order.
     pub ops: Vec<Op>,
     pub mmas: Vec<Op>,
@@ -44,6 +47,7 @@ impl<'a> Program<'a> {
         Self {
             entry,
             target,
+            speeds: target.speeds(),
             mmas: ops.iter().copied().filter(|op| op.kind() == Kind::Mma).collect(),
             ctas: Cluster::size_of(*entry),
             has_allocations: ops.iter().any(|op| op.kind() == Kind::Alloca),

@@ -66,11 +66,11 @@ pub struct Timing<'a> {
 
 /// One tile block on an SM.
 pub struct BlockTime {
-    span: Span,
+    pub span: Span,
     /// What a CTA spends before its first block, and after its last.
     start_up: f64,
     merges_blocks: bool,
-    resident_ctas: usize,
+    pub resident_ctas: usize,
     block_start: f64,
     launch: f64,
 }
@@ -89,6 +89,11 @@ impl BlockTime {
         self.launch + soft_max([running, blocks as f64 * self.block_start])
     }
 
+    /// The weighted geometric mean of the times for the program's typical launches.
+    pub fn of_typical_launch(&self, program: &Program) -> f64 {
+        Extents::typical_grids(program).iter().map(|&(blocks, weight)| self.of_launch(blocks).powf(weight)).product()
+    }
+
     /// The resource that limits a large launch, or `None` if latency does.
     pub fn bound(&self) -> Option<Resource> {
         let busiest = self.span.usage.busiest();
@@ -99,8 +104,12 @@ impl BlockTime {
 
 impl Timing<'_> {
     pub fn of_block(&self) -> BlockTime {
-        let (speeds, plan) = (self.program.target.speeds(), &self.candidate.plan);
-        let needed = registers::needed(self.program, self.candidate);
+        self.of_block_needing(registers::needed(self.program, self.candidate))
+    }
+
+    /// The same if each compute thread needs this many registers.
+    pub fn of_block_needing(&self, needed: usize) -> BlockTime {
+        let (speeds, plan) = (self.program.speeds, &self.candidate.plan);
         let spilled = needed.saturating_sub(plan.compute().registers);
         let footprint = Footprint {
             threads: plan.warps() * WARP_SIZE,
@@ -124,7 +133,7 @@ impl Timing<'_> {
 
     /// A load warp keeps its rings full from one tile to the next, so only its first copy is waited for.
     fn start_up(&self) -> f64 {
-        let (speeds, plan) = (self.program.target.speeds(), &self.candidate.plan);
+        let (speeds, plan) = (self.program.speeds, &self.candidate.plan);
         let engines = self.candidate.copies.values().map(|plan| copy::engine(plan.engine));
         let set_up = engines.map(|engine| engine.start_up(speeds)).fold(speeds.block_start, f64::max);
         if plan.role(Task::Load).is_none() {
@@ -170,14 +179,14 @@ impl Timing<'_> {
                 Activity { busy: time_for(price.cost.threads), latency: price.cost.latency, ..Activity::default() };
             if self.candidate.mmas.get(&node.op).is_some_and(|mma| mma.stages > 1) && starts_afresh(node.op) {
                 // The mma warp has filled the next stage during the last iteration.
-                activity.latency = self.program.target.speeds().shared_latency;
+                activity.latency = self.program.speeds.shared_latency;
             } else if is_async(node.op) {
                 activity.in_unit = time_for(price.cost.background);
                 let accumulator = Mma(node.op).acc();
                 activity.continues = graph.node_of(accumulator).filter(|_| accumulator.def().is_some_and(is_async));
             } else if self.candidate.copies.contains_key(&node.op) {
                 // The tile is in shared memory by now. What a ring cannot hide is counted for the whole loop.
-                activity.latency = self.program.target.speeds().shared_latency;
+                activity.latency = self.program.speeds.shared_latency;
             } else if matches!(node.op.kind(), Kind::Load | Kind::Gather) {
                 activity.is_hoisted = !node.is_ordered || node.after.is_empty();
                 activity.transfer = price.cost.background[Resource::L2] / groups;
@@ -243,16 +252,15 @@ impl Timing<'_> {
     }
 
     fn span_of_control_flow(&self, op: Op, spilled: usize) -> Span {
-        let times = if op.kind() == Kind::If { 0.5 } else { self.extents.iterations[&op] };
         let mut total = Span::default();
         for block in op.blocks() {
-            let once = self.span_of(block, spilled);
+            let (once, times) = (self.span_of(block, spilled), self.extents.runs_of(block));
             total = Span { usage: total.usage + once.usage * times, cycles: total.cycles + once.cycles * times };
         }
         // The compute warps start their own copies only as they reach the loop, so they wait for the first.
         let nodes = &self.program.graphs[&op.body()].nodes;
         if nodes.iter().any(|node| self.candidate.engine_of(node.op).completion() == Completion::CommitGroups) {
-            total.cycles += self.program.target.speeds().dram_latency;
+            total.cycles += self.program.speeds.dram_latency;
         }
         total
     }
@@ -260,7 +268,7 @@ impl Timing<'_> {
     /// Spilled registers live in local memory, which L1 writes through to L2. `spilled` is a thread's count at the
     /// entry's peak, and a block that needs fewer registers spills that many fewer.
     fn spill_traffic(&self, block: Block, spilled: usize) -> Usage {
-        let speeds = self.program.target.speeds();
+        let speeds = self.program.speeds;
         let below_peak = self.program.peak_registers - self.program.block_peaks[&block];
         let in_block = (spilled * self.candidate.compute_threads()).saturating_sub(below_peak);
         let words = in_block as f64 * ACCESSES_OF_A_SPILL;

@@ -31,6 +31,16 @@ pub struct Work {
     speeds: &'static Speeds,
     layouts: FxHashMap<Value, Layout>,
     prices: FxHashMap<Op, Price>,
+    /// For asking what some ops cost the kernel. The planner makes none.
+    pub suppositions: FxHashMap<Op, Supposition>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Supposition {
+    /// The op takes no time, though an access still moves its bytes.
+    Free,
+    /// The op also passes a tile of this many bytes through shared memory.
+    Exchanges(usize),
 }
 
 #[derive(Clone, Copy, Default)]
@@ -42,8 +52,9 @@ pub struct Price {
 
 impl Work {
     pub fn of(program: &Program, warps: usize, mmas: &FxHashMap<Op, MmaPlan>) -> Self {
-        let speeds = program.target.speeds();
-        let mut work = Self { warps, speeds, layouts: FxHashMap::default(), prices: FxHashMap::default() };
+        let speeds = program.speeds;
+        let (layouts, prices, suppositions) = Default::default();
+        let mut work = Self { warps, speeds, layouts, prices, suppositions };
         for &op in &program.mmas {
             work.guess_from_operand(op, &mmas[&op]);
         }
@@ -56,7 +67,7 @@ impl Work {
             let price = match op.kind() {
                 Kind::Reduce => work.reduction(program, Reduce(op)),
                 Kind::Scan => work.scan(op),
-                Kind::Extract | Kind::Redistribute => work.exchange(op.operand(0)),
+                Kind::Extract | Kind::Redistribute => work.exchange(tile_bytes(op.operand(0).ty())),
                 kind if kind.is_arithmetic() => work.elementwise(program, op),
                 _ => continue,
             };
@@ -67,11 +78,26 @@ impl Work {
 
     /// The price of any op but a loop or a branch.
     pub fn price(&self, op: Op, candidate: &Candidate, extents: &Extents) -> Price {
-        match op.kind() {
+        let mut price = match op.kind() {
             Kind::Mma => self.mma(op, candidate),
             kind if kind.is_access() => self.access(op, candidate, extents.miss_rates[&op]),
             _ => self.prices.get(&op).copied().unwrap_or_default(),
+        };
+        match self.suppositions.get(&op) {
+            None => {}
+            Some(Supposition::Free) if op.kind().is_access() => {
+                price =
+                    Price { cost: Cost { background: price.cost.background, ..Cost::default() }, has_barrier: false }
+            }
+            Some(Supposition::Free) => price = Price::default(),
+            Some(&Supposition::Exchanges(bytes)) => {
+                let exchange = self.exchange(bytes).cost;
+                price.cost.threads += exchange.threads;
+                price.cost.latency += exchange.latency;
+                price.has_barrier = true;
+            }
         }
+        price
     }
 
     fn threads(&self) -> f64 {
@@ -172,8 +198,8 @@ impl Work {
     }
 
     /// A tile is written to shared memory, and read by other threads.
-    fn exchange(&self, tile: Value) -> Price {
-        let threads = self.speeds.shared_accesses(2.0 * tile_bytes(tile.ty()) as f64);
+    fn exchange(&self, bytes: usize) -> Price {
+        let threads = self.speeds.shared_accesses(2.0 * bytes as f64);
         Price { cost: Cost { threads, latency: self.through_shared_latency(), ..Cost::default() }, has_barrier: true }
     }
 

@@ -185,8 +185,7 @@ impl<'a> Search<'a> {
         candidate.plan.needs_all_registers = is_plain && registers::needs_all(self.program, &candidate);
 
         let time = self.timing(&candidate, &work).of_block();
-        let grids = Extents::typical_grids(self.program);
-        let cycles = grids.iter().map(|&(blocks, weight)| time.of_launch(blocks).powf(weight)).product();
+        let cycles = time.of_typical_launch(self.program);
         tracing::debug!(plan = ?candidate.plan, selection, spills, cycles, "candidate");
         Some(Judged { candidate, selection, fits: !spills, is_as_hinted, cycles, bound: time.bound() })
     }

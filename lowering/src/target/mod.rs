@@ -2,6 +2,7 @@
 //!
 //! The capacities of an SM are those of the CUDA programming guide's "Technical Specifications per Compute Capability".
 
+pub mod gpus;
 pub mod speeds;
 pub mod usage;
 
@@ -16,6 +17,8 @@ use self::speeds::{HOPPER, Speeds};
 pub const DESCRIPTOR_BYTES: usize = 128;
 /// What the start of shared memory is a multiple of. The widest swizzle repeats at this distance.
 pub const MOST_ALIGNMENT: usize = 1024;
+/// The driver loads a module's globals at a multiple of this, whatever their `.align` asks for.
+pub const GLOBAL_ALIGNMENT: usize = 256;
 /// What every allocation is a multiple of: the widest vector, and what `malloc` promises.
 pub const LEAST_ALIGNMENT: usize = 16;
 pub const MBARRIER_BYTES: usize = 8;

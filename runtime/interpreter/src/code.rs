@@ -12,6 +12,9 @@ const MOST_ELEMENTS: usize = 1 << 28;
 /// Where a tile block keeps one value.
 pub type Slot = usize;
 
+/// The number of a step among all, those of combiners included.
+pub type Site = usize;
+
 pub enum Action {
     Compute(Meaning),
     /// Copies each input to the matching output, all at once.
@@ -27,6 +30,7 @@ pub struct Step {
     pub inputs: Vec<Slot>,
     pub outputs: Vec<Slot>,
     pub loc: Loc,
+    pub site: Site,
 }
 
 /// The region of a reduction or scan.
@@ -34,6 +38,7 @@ pub struct Combiner {
     pub steps: Vec<Step>,
     pub arguments: Vec<Slot>,
     pub yielded: Vec<Slot>,
+    pub has_branches: bool,
 }
 
 pub struct Code {
@@ -42,6 +47,8 @@ pub struct Code {
     pub slot_count: usize,
     /// Whether a tile block may be waiting for another.
     pub synchronises: bool,
+    /// The op of each site.
+    pub sites: Vec<Op>,
 }
 
 impl Code {
@@ -56,7 +63,7 @@ impl Code {
         writer.slots(&entry.body().arguments());
         writer.block(entry.body())?;
         let synchronises = entry.walk().into_iter().any(|op| op.kind().is_access() && op.memory_order() != Order::Weak);
-        Ok(Self { steps: writer.steps, slot_count: writer.slot_count, synchronises })
+        Ok(Self { steps: writer.steps, slot_count: writer.slot_count, synchronises, sites: writer.sites })
     }
 }
 
@@ -65,6 +72,7 @@ struct Writer {
     steps: Vec<Step>,
     slot_of: FxHashMap<Value, Slot>,
     slot_count: usize,
+    sites: Vec<Op>,
 }
 
 impl Writer {
@@ -84,7 +92,8 @@ impl Writer {
     }
 
     fn push(&mut self, op: Op, action: Action, inputs: Vec<Slot>, outputs: Vec<Slot>) {
-        self.steps.push(Step { action, inputs, outputs, loc: op.loc() });
+        self.steps.push(Step { action, inputs, outputs, loc: op.loc(), site: self.sites.len() });
+        self.sites.push(op);
     }
 
     fn push_on_values(&mut self, op: Op, action: Action, inputs: &[Value], outputs: &[Value]) {
@@ -175,6 +184,7 @@ impl Writer {
         self.block(block)?;
         let steps = std::mem::replace(&mut self.steps, outer);
         let (arguments, yielded) = (self.slots(&block.arguments()), self.slots(&block.terminator().operands()));
-        Ok(Combiner { steps, arguments, yielded })
+        let has_branches = steps.iter().any(|step| matches!(step.action, Action::JumpUnless(_)));
+        Ok(Combiner { steps, arguments, yielded, has_branches })
     }
 }

@@ -2,14 +2,15 @@
 
 use std::collections::VecDeque;
 
+use tilewright_abi::pages::SharedLaunch;
 use tilewright_ir::{Error, Loc, Result};
 
 use crate::Tile;
-use crate::code::{Action, Code, Combiner, Slot, Step};
+use crate::checks::Checker;
+use crate::code::Code;
+use crate::frame::Frame;
 use crate::memory::Memory;
 
-/// Work counts the elements that steps produce, and this much more for each step.
-const STEP_WORK: u64 = 64;
 /// After this much work in which no tile block finishes, a loop is taken to be endless.
 const WORK_LIMIT: u64 = 1 << 31;
 /// The work that a tile block does before it gives way.
@@ -26,7 +27,8 @@ pub struct World {
     /// A number that no other unfinished tile block has.
     pub seat: usize,
     pub printed: String,
-    work: u64,
+    /// Counts the elements that steps produce, and a little more for each step.
+    pub work: u64,
 }
 
 impl World {
@@ -34,10 +36,13 @@ impl World {
         Self { memory, grid, block: [0; 3], seat: 0, printed: String::new(), work: 0 }
     }
 
-    fn error(&self, loc: Loc, message: &str) -> Error {
-        let [x, y, z] = self.block;
-        Error { loc, message: format!("in block ({x}, {y}, {z}): {message}") }
+    pub fn error(&self, loc: Loc, message: &str) -> Error {
+        Error { loc, message: format!("in {}: {message}", block_name(self.block)) }
     }
+}
+
+pub fn block_name([x, y, z]: [u32; 3]) -> String {
+    format!("block ({x}, {y}, {z})")
 }
 
 struct TileBlock {
@@ -47,21 +52,36 @@ struct TileBlock {
     frame: Frame,
 }
 
-pub fn run_grid(code: &Code, arguments: &[Tile], world: &mut World) -> Result {
-    let [width, height, depth] = world.grid;
-    let mut ids = (0..depth).flat_map(|z| (0..height).flat_map(move |y| (0..width).map(move |x| [x, y, z])));
-    let mut initial = arguments.to_vec();
-    initial.resize(code.slot_count, Tile::default());
+/// The tile blocks to run, in order.
+pub fn blocks_of(launch: &SharedLaunch) -> Box<dyn Iterator<Item = [u32; 3]> + '_> {
+    let [width, height, depth] = launch.grid;
+    match &launch.blocks {
+        Some(chosen) => Box::new(chosen.iter().copied()),
+        None => {
+            Box::new((0..depth).flat_map(move |z| (0..height).flat_map(move |y| (0..width).map(move |x| [x, y, z]))))
+        }
+    }
+}
+
+pub fn run_grid(
+    code: &Code,
+    arguments: &[Tile],
+    mut ids: impl Iterator<Item = [u32; 3]>,
+    (world, checker): (&mut World, &mut Option<Checker>),
+    on_block: &dyn Fn(),
+) -> Result {
+    let initial = Frame::new(arguments, code.slot_count);
     let mut free_seats: Vec<usize> = (0..SEATS).rev().collect();
     let mut paused = VecDeque::new();
     loop {
         let admitted =
             if free_seats.is_empty() { None } else { ids.next().and_then(|id| Some((id, free_seats.pop()?))) };
-        let fresh = admitted.map(|(id, seat)| TileBlock { id, seat, next: 0, frame: Frame(initial.clone()) });
+        let fresh = admitted.map(|(id, seat)| TileBlock { id, seat, next: 0, frame: initial.clone() });
         let Some(mut block) = fresh.or_else(|| paused.pop_front()) else { return Ok(()) };
-        if block.take_turn(code, world)? {
+        if block.take_turn(code, world, checker)? {
             world.work = 0;
             free_seats.push(block.seat);
+            on_block();
         } else {
             paused.push_back(block);
         }
@@ -70,12 +90,12 @@ pub fn run_grid(code: &Code, arguments: &[Tile], world: &mut World) -> Result {
 
 impl TileBlock {
     /// Whether the block has finished.
-    fn take_turn(&mut self, code: &Code, world: &mut World) -> Result<bool> {
+    fn take_turn(&mut self, code: &Code, world: &mut World, checker: &mut Option<Checker>) -> Result<bool> {
         (world.block, world.seat) = (self.id, self.seat);
         let turn_end = world.work + TURN_WORK;
         while let Some(step) = code.steps.get(self.next) {
             let current = self.next;
-            self.next = self.frame.execute(step, world)?.unwrap_or(current + 1);
+            self.next = self.frame.execute(step, world, checker)?.unwrap_or(current + 1);
             let loops_back = self.next <= current;
             if loops_back && world.work > WORK_LIMIT {
                 return Err(world.error(step.loc, "this loop seems endless: the interpreter's step limit ran out"));
@@ -85,47 +105,5 @@ impl TileBlock {
             }
         }
         Ok(true)
-    }
-}
-
-/// A tile block's values, by slot.
-struct Frame(Vec<Tile>);
-
-impl Frame {
-    fn get(&self, slots: &[Slot]) -> Vec<Tile> {
-        slots.iter().map(|&slot| self.0[slot].clone()).collect()
-    }
-
-    /// Gives the step to jump to, if any.
-    fn execute(&mut self, step: &Step, world: &mut World) -> Result<Option<usize>> {
-        world.work += STEP_WORK;
-        let inputs = self.get(&step.inputs);
-        let outputs = match &step.action {
-            Action::Jump(target) => return Ok(Some(*target)),
-            Action::JumpUnless(target) => return Ok((inputs[0][0] == 0).then_some(*target)),
-            Action::Move => inputs,
-            Action::Compute(meaning) => meaning(world, &inputs).map_err(|message| world.error(step.loc, &message))?,
-            Action::Combine(combination, combiner) => {
-                combination.apply(&inputs, &mut |first, second| self.combine(combiner, [first, second], world))?
-            }
-        };
-        for (&slot, tile) in step.outputs.iter().zip(outputs) {
-            world.work += tile.len() as u64;
-            self.0[slot] = tile;
-        }
-        Ok(None)
-    }
-
-    fn combine(&mut self, combiner: &Combiner, halves: [&[u64]; 2], world: &mut World) -> Result<Vec<u64>> {
-        for (&slot, &bits) in combiner.arguments.iter().zip(halves.into_iter().flatten()) {
-            self.0[slot] = [bits].into();
-        }
-        // A combiner holds no loop, so its work says nothing about whether the program ends.
-        let (work, mut next) = (world.work, 0);
-        while let Some(step) = combiner.steps.get(next) {
-            next = self.execute(step, world)?.unwrap_or(next + 1);
-        }
-        world.work = work + 1;
-        Ok(combiner.yielded.iter().map(|&slot| self.0[slot][0]).collect())
     }
 }

@@ -1,6 +1,9 @@
 //! Global memory: the launch's buffers, globals and allocas, far apart in one address space.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
+use tilewright_abi::pages::{Backing, PAGE_BYTES, Pages, Writes};
 use tilewright_ir::{Element, Op};
 
 use crate::number::truncate;
@@ -42,19 +45,25 @@ impl Place {
 pub type Owner = (Op, usize);
 
 pub struct Memory {
-    regions: Vec<Vec<u8>>,
+    regions: Vec<Pages>,
     buffer_count: usize,
     owned: FxHashMap<Owner, usize>,
 }
 
 impl Memory {
-    pub fn new(buffers: Vec<Vec<u8>>) -> Self {
-        Self { buffer_count: buffers.len(), regions: buffers, owned: FxHashMap::default() }
+    pub fn new(buffers: &[Arc<Backing>]) -> Self {
+        let regions = buffers.iter().cloned().map(Pages::new).collect();
+        Self { regions, buffer_count: buffers.len(), owned: FxHashMap::default() }
     }
 
-    pub fn into_buffers(mut self) -> Vec<Vec<u8>> {
-        self.regions.truncate(self.buffer_count);
-        self.regions
+    pub fn into_writes(self) -> Vec<Writes> {
+        self.regions.into_iter().take(self.buffer_count).map(Pages::into_writes).collect()
+    }
+
+    /// The region that an address is near, and the address's offset from its start.
+    pub fn locate(address: u64) -> (usize, i64) {
+        let region = ((address >> REGION_BITS) as usize).wrapping_sub(1);
+        (region, (address & (2 * MIDDLE - 1)).wrapping_sub(MIDDLE) as i64)
     }
 
     pub fn start_of(region: usize) -> u64 {
@@ -67,24 +76,48 @@ impl Memory {
 
     /// Gives the owner's region these contents, making the region if need be.
     pub fn allocate(&mut self, owner: Owner, contents: Vec<u8>) -> u64 {
-        let region = *self.owned.entry(owner).or_insert_with(|| {
-            self.regions.push(Vec::new());
-            self.regions.len() - 1
-        });
-        self.regions[region] = contents;
+        let pages = Pages::new(Arc::new(Backing::Bytes(contents)));
+        let region = *self.owned.entry(owner).or_insert(self.regions.len());
+        match self.regions.get_mut(region) {
+            Some(old) => *old = pages,
+            None => self.regions.push(pages),
+        }
         Self::start_of(region)
     }
 
+    /// Whether an element lies inside its region.
+    pub fn holds(&self, place: Place) -> bool {
+        let (region, offset) = Self::locate(place.address);
+        let end = offset + i64::from(place.element.bytes());
+        offset >= 0 && self.regions.get(region).is_some_and(|pages| end as usize <= pages.length())
+    }
+
     pub fn read(&mut self, place: Place) -> Outcome<u64> {
-        let bits = self.bytes(place)?.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
+        let bits = number(self.bytes(place, 1, false)?);
         Ok(match place.element {
             Element::I1 => (bits != 0).into(),
             element => truncate(bits >> place.shift(), element),
         })
     }
 
+    /// Appends `count` neighbouring elements, of a type that fills its bytes.
+    pub fn read_run(&mut self, mut next: Place, count: usize, elements: &mut Vec<u64>) -> Outcome {
+        let end = elements.len() + count;
+        while elements.len() < end {
+            let bytes = self.bytes(next, end - elements.len(), false)?;
+            let size = next.element.bytes() as usize;
+            match size {
+                2 => elements.extend(bytes.as_chunks().0.iter().map(|&two| u64::from(u16::from_le_bytes(two)))),
+                4 => elements.extend(bytes.as_chunks().0.iter().map(|&four| u64::from(u32::from_le_bytes(four)))),
+                _ => elements.extend(bytes.chunks(size).map(number)),
+            }
+            next = next.advanced((bytes.len() / size) as u64);
+        }
+        Ok(())
+    }
+
     pub fn write(&mut self, place: Place, bits: u64) -> Outcome {
-        let bytes = self.bytes(place)?;
+        let bytes = self.bytes(place, 1, true)?;
         if place.element.bits() == 4 {
             bytes[0] = bytes[0] & !(0xf << place.shift()) | (bits as u8) << place.shift();
         } else {
@@ -93,18 +126,29 @@ impl Memory {
         Ok(())
     }
 
-    fn bytes(&mut self, Place { address, element, .. }: Place) -> Outcome<&mut [u8]> {
-        let (region, size) = (((address >> REGION_BITS) as usize).wrapping_sub(1), element.bytes() as usize);
-        let Some(bytes) = self.regions.get_mut(region) else {
+    /// The bytes of an element, and of up to `most` in all that follow it in its array and its page.
+    fn bytes(&mut self, Place { address, element, .. }: Place, most: usize, will_write: bool) -> Outcome<&mut [u8]> {
+        let ((region, offset), size) = (Self::locate(address), element.bytes() as usize);
+        let Some(pages) = self.regions.get_mut(region) else {
             return Err(format!("address {address:#x} is out of bounds: it is near no array"));
         };
-        let (offset, length) = (address.wrapping_sub(Self::start_of(region)) as i64, bytes.len());
+        let length = pages.length();
         let name = || if region < self.buffer_count { format!("array {region}") } else { "a global or alloca".into() };
-        if !address.is_multiple_of(size as u64) {
+        if address & (size as u64 - 1) != 0 {
             return Err(format!("the {element} at byte {offset} of {} is misaligned", name()));
         }
-        usize::try_from(offset).ok().and_then(|start| bytes.get_mut(start..start + size)).ok_or_else(|| {
-            format!("the {element} at byte {offset} of {} is out of bounds: there are {length} bytes", name())
-        })
+        let Some(start) = usize::try_from(offset).ok().filter(|start| start + size <= length) else {
+            return Err(format!(
+                "the {element} at byte {offset} of {} is out of bounds: there are {length} bytes",
+                name()
+            ));
+        };
+        let room = (length - start).min(PAGE_BYTES - start % PAGE_BYTES) & !(size - 1);
+        let bytes = pages.bytes(start, room.min(most * size), will_write);
+        bytes.map_err(|cause| format!("the host cannot read byte {offset} of {}: {cause}", name()))
     }
+}
+
+fn number(bytes: &[u8]) -> u64 {
+    bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte))
 }

@@ -1,5 +1,7 @@
 //! Between bit patterns and the numbers that they stand for.
 
+use std::sync::OnceLock;
+
 use half::{bf16, f16};
 use rustc_apfloat::ieee::{BFloat, Double, Float8E4M3FN, Float8E5M2, Half, IeeeFloat, Quad, Semantics, Single};
 use rustc_apfloat::{Float, FloatConvert, Round};
@@ -60,6 +62,20 @@ pub fn decode(bits: u64, element: Element) -> f64 {
         Element::F8E8M0 => libm::ldexp(1.0, bits as i32 - E8M0_BIAS),
         Element::F4E2M1 => F4_MAGNITUDES[bits as usize & 7] * if bits & 8 == 0 { 1.0 } else { -1.0 },
         integer => unreachable!("{integer} is not a floating-point type"),
+    }
+}
+
+/// The same for many. A type of up to 16 bits is looked up in a table, which is several times faster.
+pub(crate) fn decode_all(patterns: &[u64], element: Element) -> Vec<f64> {
+    const TABULATED: [Element; 4] = [Element::F16, Element::BF16, Element::F8E4M3, Element::F8E5M2];
+    static TABLES: [OnceLock<Vec<f64>>; 4] = [const { OnceLock::new() }; 4];
+    if let Some(which) = TABULATED.iter().position(|&other| other == element) {
+        let table = TABLES[which].get_or_init(|| (0..1 << element.bits()).map(|bits| decode(bits, element)).collect());
+        return patterns.iter().map(|&bits| table[bits as usize]).collect();
+    }
+    match element {
+        Element::F32 => patterns.iter().map(|&bits| f32::from_bits(bits as u32).into()).collect(),
+        _ => patterns.iter().map(|&bits| decode(bits, element)).collect(),
     }
 }
 

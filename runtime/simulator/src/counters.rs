@@ -22,22 +22,40 @@ pub struct Counters {
     pub barriers: u64,
 }
 
+impl Counters {
+    /// Each counter with its field's name and its description.
+    fn rows(&mut self) -> [(&'static str, &'static str, &mut u64); 12] {
+        [
+            ("instructions", "warp instructions", &mut self.instructions),
+            ("global_bytes_read", "global bytes read", &mut self.global_bytes_read),
+            ("global_bytes_written", "global bytes written", &mut self.global_bytes_written),
+            ("global_sectors_read", "global sectors read", &mut self.global_sectors_read),
+            ("global_sectors_written", "global sectors written", &mut self.global_sectors_written),
+            ("shared_bytes_read", "shared bytes read", &mut self.shared_bytes_read),
+            ("shared_bytes_written", "shared bytes written", &mut self.shared_bytes_written),
+            ("bank_conflicts", "shared bank conflicts", &mut self.bank_conflicts),
+            ("tensor_instructions", "tensor-core instructions", &mut self.tensor_instructions),
+            ("tensor_multiply_adds", "tensor-core multiply-adds", &mut self.tensor_multiply_adds),
+            ("tma_copies", "TMA copies", &mut self.tma_copies),
+            ("barriers", "barrier arrivals", &mut self.barriers),
+        ]
+    }
+
+    /// Internal to Tilewright: each field's name and value.
+    #[doc(hidden)]
+    pub fn by_name(&self) -> Vec<(&'static str, u64)> {
+        self.clone().rows().into_iter().map(|(name, _, count)| (name, *count)).collect()
+    }
+
+    pub(crate) fn add(&mut self, mut other: Self) {
+        for ((.., total), (.., more)) in self.rows().into_iter().zip(other.rows()) {
+            *total += *more;
+        }
+    }
+}
+
 impl fmt::Display for Counters {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let rows = [
-            ("warp instructions", self.instructions),
-            ("global bytes read", self.global_bytes_read),
-            ("global bytes written", self.global_bytes_written),
-            ("global sectors read", self.global_sectors_read),
-            ("global sectors written", self.global_sectors_written),
-            ("shared bytes read", self.shared_bytes_read),
-            ("shared bytes written", self.shared_bytes_written),
-            ("shared bank conflicts", self.bank_conflicts),
-            ("tensor-core instructions", self.tensor_instructions),
-            ("tensor-core multiply-adds", self.tensor_multiply_adds),
-            ("TMA copies", self.tma_copies),
-            ("barrier arrivals", self.barriers),
-        ];
-        rows.iter().try_for_each(|(name, count)| writeln!(f, "{name:<26}{count:>14}"))
+        self.clone().rows().iter().try_for_each(|(_, description, count)| writeln!(f, "{description:<26}{count:>14}"))
     }
 }

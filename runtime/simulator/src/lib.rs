@@ -18,6 +18,7 @@ pub use counters::Counters;
 pub use error::{Error, ErrorKind, SourceLocation};
 pub use host::{Entry, Host, TensorMap};
 use tilewright_abi::Launch;
+use tilewright_abi::pages::{SharedLaunch, Writes};
 
 /// A parsed PTX module.
 pub struct Program(ptx::Module);
@@ -35,7 +36,22 @@ impl Program {
 
     /// The same for an ordinary CUDA launch, as the kernels of other compilers need.
     pub fn run_with(&self, entry: &str, launch: &mut Launch, options: &Options, host: &Host) -> Result<Report, Error> {
-        machine::run(&self.0, entry, launch, options, host)
+        SharedLaunch::lend(launch, |launch| {
+            machine::Job { module: &self.0, entry, launch: &launch, options, host, on_block: &|| {} }.run_whole()
+        })
+    }
+
+    /// Internal to Tilewright: the same on every core, giving what was written to each buffer. `on_block` hears of each
+    /// block of the grid that has finished.
+    #[doc(hidden)]
+    pub fn run_shared(
+        &self,
+        entry: &str,
+        launch: &SharedLaunch,
+        (options, host): (&Options, &Host),
+        on_block: &(dyn Fn() + Sync),
+    ) -> (Vec<Writes>, Result<Report, Error>) {
+        machine::Job { module: &self.0, entry, launch, options, host, on_block }.run_in_batches()
     }
 
     /// The module's kernels.

@@ -11,6 +11,7 @@ use tilewright_lowering::decision::{Decision, Outcome};
 use tilewright_lowering::explain::{self, Block, Buffer, Footprint, SharedAccess};
 
 use super::ptxas;
+use super::slow_paths::SlowPaths;
 use super::trace::{Trace, op_number};
 
 /// One kernel at three levels.
@@ -48,12 +49,14 @@ impl Kernel<'_> {
             "compute_warps": block.compute_warps,
             "cluster_size": block.cluster_size,
             "registers": usage.registers,
+            "compute_registers": block.compute_registers,
             "spill_store_bytes": usage.spill_store_bytes,
             "spill_load_bytes": usage.spill_load_bytes,
             "serialised_wgmma": usage.kernel.map(|_| self.trace.ptxas_report.lines().any(is_serialised)),
             "shared_bytes": block.shared_bytes,
             "occupancy": occupancy(Target::named(&arch).expect("an architecture is a target"), &footprint),
             "instructions": self.instructions(),
+            "slow_paths": SlowPaths::of(self.trace, self.tile, self.scheduled, &self.obstacles()).describe(),
             "buffers": self.buffers(),
             "shared_accesses": self.shared_accesses(),
         })

@@ -55,7 +55,7 @@ function select(origin) {
     if (stage.contains(origin)) count(stage, origin);
     else reveal(stage, mainLine(stage));
   }
-  const decisions = [...document.querySelectorAll(".decisions .selected td:last-child")];
+  const decisions = [...document.querySelectorAll(".decisions .selected td:nth-child(2)")];
   const summary = document.getElementById("selection");
   summary.title = summary.textContent = decisions.map((cell) => cell.textContent).join(" · ");
 }
@@ -68,9 +68,25 @@ document.addEventListener("click", ({ target }) => {
   else if (target.matches("button")) step(stage, Number(target.value));
 });
 
-document.addEventListener("keydown", ({ key, target }) => {
+// Moves a stage's cursor to the next line that belongs to an op, and follows that line.
+function moveCursor(code, by) {
+  const lines = [...code.querySelectorAll("p[data-ops]")];
+  const from = code.querySelector(".current.selected") ?? code.querySelector(".selected");
+  const next = lines[from ? lines.indexOf(from) + by : 0];
+  if (!next) return;
+  code.querySelector(".current")?.classList.remove("current");
+  next.classList.add("current");
+  select(next);
+  next.scrollIntoView({ block: "nearest", inline: "start" });
+}
+
+document.addEventListener("keydown", (event) => {
+  const { key, target } = event;
   if (key === "Escape") select(null);
-  else if (key === "Enter" && target.matches("[data-ops]")) select(target);
+  else if (["Enter", " "].includes(key) && target.matches("[data-ops]")) select(target);
+  else if (["ArrowDown", "ArrowUp"].includes(key) && target.matches(".code")) moveCursor(target, key === "ArrowDown" ? 1 : -1);
+  else return;
+  event.preventDefault();
 });
 
 for (const box of document.querySelectorAll("header input")) {

@@ -5,16 +5,22 @@ mod decisions;
 mod listing;
 mod page;
 mod ptxas;
+mod slow_paths;
 mod trace;
 
-use anyhow::{Context, Result};
-use minijinja::{AutoEscape, Environment, UndefinedBehavior};
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use minijinja::AutoEscape;
 use serde_json::{Value, json};
-use tilewright::{Arch, Diagnostic, Options, Output, Position};
+use tilewright::{Arch, Diagnostic, Options, Output, Position, Severity};
+use tilewright_ir::CallStack;
+use tilewright_lowering::decision::Decision;
 
 use self::trace::Trace;
 use crate::files::{self, Input};
 use crate::report::{message, messageln};
+use crate::template::render;
 
 const JSON_VERSION: u32 = 1;
 
@@ -53,7 +59,7 @@ impl Explain {
     pub fn print(&self, compiled: &Compiled) -> Result<()> {
         match self.format {
             Some(Format::Text) => {
-                compiled.input.explain(compiled.output);
+                compiled.print_decisions();
                 let summary = json!({ "analysis": compiled.analysis_or_warning() });
                 message!("{}", render(include_str!("summary.txt"), AutoEscape::None, &summary)?);
                 Ok(())
@@ -66,6 +72,36 @@ impl Explain {
 }
 
 impl Compiled<'_> {
+    /// Neighbours that share a place share one quotation of it.
+    fn print_decisions(&self) {
+        self.missing_sources().iter().for_each(|warning| messageln!("warning: {warning}"));
+        let stack_of =
+            |decision: &Decision| CallStack(decision.position.iter().chain(&decision.callers).cloned().collect());
+        for group in self.output.decisions.chunk_by(|(_, one), (_, next)| stack_of(one) == stack_of(next)) {
+            let ((arch, last), others) = group.split_last().expect("groups are not empty");
+            for (arch, decision) in others {
+                let (position, message) = (decision.position.clone(), self.message(*arch, decision));
+                messageln!("{}", Diagnostic { severity: Severity::Remark, position, message });
+            }
+            messageln!("{}", self.input.quote_stack(Severity::Remark, &stack_of(last), &self.message(*arch, last)));
+        }
+        self.output.ptxas_report.iter().for_each(|report| messageln!("{report}"));
+    }
+
+    fn message(&self, arch: Arch, decision: &Decision) -> String {
+        if self.archs.len() > 1 { format!("{arch}: {decision}") } else { decision.to_string() }
+    }
+
+    /// A warning for each file that the decisions name and that cannot be read.
+    fn missing_sources(&self) -> Vec<String> {
+        let positions = self.output.decisions.iter().flat_map(|(_, it)| it.position.iter().chain(&it.callers));
+        let files: BTreeSet<_> = positions.filter(|at| at.line > 0).map(|at| &at.file).collect();
+        let missing = files.into_iter().filter(|file| self.input.text_of(file).is_none());
+        missing
+            .map(|file| format!("the source file {file} cannot be read from here, so its lines are not shown"))
+            .collect()
+    }
+
     fn report(&self) -> Value {
         let resources = |report| ptxas::usage(report).into_iter().map(ptxas::Usage::to_json).collect::<Value>();
         json!({
@@ -84,10 +120,8 @@ impl Compiled<'_> {
             let mut object = decisions::describe(decision);
             object["arch"] = arch.to_string().into();
             object["location"] = locate(self.input, decision.position.as_ref());
-            // The remarks of a fatbin for several architectures start in the same way.
-            if self.archs.len() > 1 {
-                object["message"] = format!("{arch}: {decision}").into();
-            }
+            object["callers"] = decision.callers.iter().map(|at| locate(self.input, Some(at))).collect();
+            object["message"] = self.message(*arch, decision).into();
             all.push(object);
         }
         all
@@ -95,7 +129,9 @@ impl Compiled<'_> {
 
     fn warnings(&self) -> Vec<Value> {
         let describe = |Diagnostic { position, message, .. }: &Diagnostic| json!({ "message": message, "location": locate(self.input, position.as_ref()), "hint": null });
-        self.output.warnings.iter().map(describe).collect()
+        let missing = self.missing_sources().into_iter();
+        let missing = missing.map(|message| Diagnostic { severity: Severity::Warning, position: None, message });
+        self.output.warnings.iter().cloned().chain(missing).map(|warning| describe(&warning)).collect()
     }
 
     /// The analysis goes down to PTX, which a program may fail to reach though it reached the stage asked for.
@@ -109,15 +145,6 @@ impl Compiled<'_> {
     fn each_arch(&self) -> impl Iterator<Item = Arch> {
         Arch::all().filter(|arch| self.archs.contains(arch))
     }
-}
-
-fn render(template: &str, escape: AutoEscape, values: &Value) -> Result<String> {
-    let mut environment = Environment::new();
-    environment.set_auto_escape_callback(move |_| escape);
-    environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
-    environment.set_trim_blocks(true);
-    environment.set_lstrip_blocks(true);
-    environment.render_str(template, values).context("cannot write the explanation")
 }
 
 /// Null if there is no position.

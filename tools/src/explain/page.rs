@@ -1,7 +1,7 @@
 //! `--explain=html`. All that comes from the user passes through the template's escaping, and none reaches the script.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use anyhow::Result;
 use minijinja::AutoEscape;
@@ -24,7 +24,7 @@ pub fn of(compiled: &Compiled) -> Result<String> {
     let values = Trace::new(compiled, arch).and_then(|trace| values(compiled, &trace));
     // The position would be in the traced text, which the user has not seen.
     let values = values.map_err(|error| compiled.input.error(Diagnostic { position: None, ..error }))?;
-    super::render(include_str!("page.html"), AutoEscape::Html, &values)
+    crate::template::render(include_str!("page.html"), AutoEscape::Html, &values)
 }
 
 fn values(compiled: &Compiled, trace: &Trace) -> Result<Value, Diagnostic> {
@@ -34,7 +34,10 @@ fn values(compiled: &Compiled, trace: &Trace) -> Result<Value, Diagnostic> {
         object["message"] = Decision { runner_up: None, ..decision.clone() }.to_string().into();
         trace.located(*op, object)
     };
-    let warnings = compiled.output.warnings.iter().map(|warning| warning.to_string());
+    // An op that was unrolled, or copied for a pipeline, has its decisions once for each copy.
+    let mut seen = HashSet::new();
+    let decisions = trace.decisions.iter().filter(|(op, decision)| seen.insert((*op, decision.to_string())));
+    let warnings = compiled.output.warnings.iter().map(|warning| warning.to_string()).chain(compiled.missing_sources());
     Ok(json!({
         "name": compiled.input.name,
         "arch": trace.arch.to_string(),
@@ -42,7 +45,7 @@ fn values(compiled: &Compiled, trace: &Trace) -> Result<Value, Diagnostic> {
         "stages": stages(compiled.input, trace)?,
         "tile": trace.tile.lines().collect::<Value>(),
         "analysis": analysis::of_kernels(trace)?,
-        "decisions": trace.decisions.iter().map(describe).collect::<Value>(),
+        "decisions": decisions.map(describe).collect::<Value>(),
         "warnings": warnings.collect::<Value>(),
         "layouts": layouts(trace)?,
         "style": include_str!("page.css"),
@@ -73,12 +76,19 @@ fn stages(input: &Input, trace: &Trace) -> Result<Vec<Value>, Diagnostic> {
 /// The input if it is text, and the part of each other file that the program came from.
 fn source_lines(input: &Input, trace: &Trace) -> Vec<Value> {
     let mut files = BTreeMap::<&str, BTreeMap<u32, Vec<u32>>>::new();
-    for (&op, position) in &trace.positions {
-        files.entry(&position.file).or_default().entry(position.line).or_default().push(op);
+    // A line that calls a function leads to that function's ops.
+    for (&op, stack) in &trace.stacks {
+        for position in &stack.0 {
+            files.entry(&position.file).or_default().entry(position.line).or_default().push(op);
+        }
     }
     let mut lines = Vec::new();
     for (file, ops) in files {
-        let Some(text) = input.text_of(file) else { continue };
+        let Some(text) = input.text_of(file) else {
+            lines.push(json!({ "text": format!("{file} (not found)"), "ops": [], "heading": true }));
+            lines.extend(ops.iter().map(|(at, ops)| json!({ "text": "…", "ops": ops, "number": at })));
+            continue;
+        };
         let is_near = |at: u32| ops.range(at.saturating_sub(CONTEXT_LINES)..=at + CONTEXT_LINES).next().is_some();
         lines.push(json!({ "text": file, "ops": [], "heading": true }));
         for (at, text) in (1..).zip(text.lines()).filter(|&(at, _)| file == input.name || is_near(at)) {

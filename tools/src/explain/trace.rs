@@ -7,8 +7,8 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use tilewright::{Arch, Component, Diagnostic, Emit, Options, Position, Source};
-use tilewright_ir::{Loc, Module, Session};
+use tilewright::{Arch, Component, Diagnostic, Emit, Options, Source};
+use tilewright_ir::{CallStack, Loc, Module, Op, Session};
 use tilewright_lowering::Stage;
 use tilewright_lowering::decision::Decision;
 
@@ -31,7 +31,7 @@ pub struct Trace<'a> {
     /// Empty without ptxas.
     pub ptxas_report: String,
     /// Where the ops came from, by their numbers.
-    pub positions: BTreeMap<u32, Position>,
+    pub stacks: BTreeMap<u32, CallStack>,
 }
 
 pub fn op_number(loc: Loc) -> Option<u32> {
@@ -42,12 +42,17 @@ fn text(bytes: Vec<u8>) -> String {
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
-fn compile(tile: &str, emit: Emit, arch: Arch, compiled: &Compiled) -> Result<tilewright::Output, Diagnostic> {
+/// The hints are in the tile text already.
+fn options(arch: Arch, compiled: &Compiled) -> Options {
     let mut options = Options::default();
     (options.arch, options.line_info) = (arch, true);
     options.large_clusters = compiled.options.large_clusters;
     options.dynamic_shared = compiled.options.dynamic_shared;
-    tilewright::compile(Source { name: FILE, bytes: tile.as_bytes() }, emit, &options)
+    options
+}
+
+fn compile(tile: &str, emit: Emit, arch: Arch, compiled: &Compiled) -> Result<tilewright::Output, Diagnostic> {
+    tilewright::compile(Source { name: FILE, bytes: tile.as_bytes() }, emit, &options(arch, compiled))
 }
 
 impl<'a> Trace<'a> {
@@ -57,7 +62,7 @@ impl<'a> Trace<'a> {
         (options.arch, options.line_info) = (arch, true);
         let located = text(tilewright::compile(compiled.input.source(), Emit::Tile, &options)?.bytes);
         let session = Session::default();
-        let (tile, positions) = number_ops(&session, &located)?;
+        let (tile, stacks) = number_ops(&session, &located)?;
         let [scheduled, ptx] = [Emit::Scheduled, Emit::Ptx].map(|emit| compile(&tile, emit, arch, compiled));
         let (scheduled, ptx) = (text(scheduled?.bytes), ptx?);
         let with_op_number = |decision: Decision| (decision.position.as_ref().map(|at| at.line), decision);
@@ -74,7 +79,7 @@ impl<'a> Trace<'a> {
             ptx: listing::of_ptx(&ptx),
             decisions,
             ptxas_report,
-            positions,
+            stacks,
         })
     }
 
@@ -94,26 +99,45 @@ impl<'a> Trace<'a> {
         Ok(module)
     }
 
+    /// Where an op is, for the middle of a sentence.
+    pub fn place(&self, loc: Loc) -> String {
+        match op_number(loc) {
+            Some(op) => self.stacks.get(&op).map_or(format!("line {op} of --emit tile"), CallStack::to_string),
+            None => CallStack::default().to_string(),
+        }
+    }
+
+    /// Plans a copy of the tile program that `edit` has changed.
+    pub fn planned(&self, edit: impl FnOnce(Op)) -> Result<Module<'_>, Diagnostic> {
+        let module = self.parse(&self.tile)?;
+        edit(*module);
+        tilewright::internal::attach_target(*module, &options(self.arch, self.compiled));
+        self.session.verify(*module)?;
+        self.session.run(*module, "tile-to-planned", false)?;
+        Ok(module)
+    }
+
     /// Adds to a JSON object the op that it is about, and that op's place in the source.
     pub fn located(&self, op: Option<u32>, mut object: Value) -> Value {
-        let position = op.and_then(|op| self.positions.get(&op));
-        object["location"] = super::locate(self.compiled.input, position);
+        let stack = op.and_then(|op| self.stacks.get(&op)).cloned().unwrap_or_default();
+        let locate = |position| super::locate(self.compiled.input, position);
+        object["location"] = locate(stack.0.first());
+        object["callers"] = stack.callers().iter().map(|caller| locate(Some(caller))).collect();
         object["tile_line"] = op.into();
         object
     }
 }
 
 /// The program's text without locations, and the source position of the op on each of its lines.
-fn number_ops(session: &Session, located: &str) -> Result<(String, BTreeMap<u32, Position>), Diagnostic> {
+fn number_ops(session: &Session, located: &str) -> Result<(String, BTreeMap<u32, CallStack>), Diagnostic> {
     let original = session.parse(located, FILE)?;
     let tile = original.text(false);
     let numbered = session.parse(&tile, FILE)?;
     let pairs = numbered.walk().into_iter().zip(original.walk());
     // Backwards, so that an op wins over the implied terminator that shares its line.
-    let positions = pairs.rev().filter_map(|(op, original)| op_number(op.loc()).zip(original.loc().position()));
+    let stacks = pairs.rev().filter_map(|(op, original)| Some((op_number(op.loc())?, original.loc().call_stack())));
     let mut all = BTreeMap::new();
-    // Bytecode without debug information has line 0.
-    all.extend(positions.filter(|(_, position)| position.line > 0));
+    all.extend(stacks.filter(|(_, stack)| !stack.0.is_empty()));
     Ok((tile, all))
 }
 

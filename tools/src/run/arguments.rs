@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Error, Result, bail, ensure};
 use tilewright::{Argument, Element, Launch, Parameter, Signature};
+use tilewright_interpreter::number;
 use tilewright_simulator::TensorMap;
 
 use super::array::Array;
@@ -31,6 +32,15 @@ impl Bound {
         folder.join(format!("{}.npy", self.name()))
     }
 
+    /// In elements, as the buffer holds them.
+    pub fn strides(&self) -> Vec<usize> {
+        let shape = &self.array.shape;
+        match self.is_raw && self.array.is_column_major {
+            true => (0..shape.len()).map(|dim| shape[..dim].iter().product()).collect(),
+            false => self.array.strides(),
+        }
+    }
+
     pub fn row_major(&self, buffer: Vec<u8>) -> Vec<u8> {
         if self.is_raw { self.array.to_row_major(buffer) } else { buffer }
     }
@@ -45,8 +55,19 @@ impl Bound {
 pub enum Value {
     Number(String),
     Size(usize),
-    Buffer { number: usize, is_raw: bool },
-    Map { number: usize, map: TensorMap },
+    Buffer {
+        number: usize,
+        is_raw: bool,
+    },
+    Map {
+        number: usize,
+        map: TensorMap,
+    },
+    /// A pointer to so many elements, or bytes, that do not exist.
+    Imagined {
+        count: usize,
+        is_in_bytes: bool,
+    },
 }
 
 #[derive(Default)]
@@ -79,6 +100,12 @@ impl Arguments {
             let array = &self.arrays[number].array;
             let sizes = array.shape.iter().copied().chain(array.strides()).map(Value::Size);
             [Value::Buffer { number, is_raw: false }].into_iter().chain(sizes).collect()
+        } else if let Some(extents) = lower.strip_prefix("shape:") {
+            imagined_array(extents).with_context(|| format!("expected a shape such as shape:4096x64, not `{word}`"))?
+        } else if let Some(count) = lower.strip_prefix("bytes:") {
+            let count =
+                count.parse().ok().with_context(|| format!("expected a size such as bytes:4096, not `{word}`"))?;
+            vec![Value::Imagined { count, is_in_bytes: true }]
         } else {
             vec![Value::Number(word.into())]
         };
@@ -108,6 +135,29 @@ impl Arguments {
         Ok(self.arrays.len() - 1)
     }
 
+    /// For each parameter, the value of an integer or the bytes of an array.
+    pub fn into_sizes(mut self, signature: &Signature, grid: [u32; 3]) -> Result<Vec<i64>> {
+        let mut sizes = Vec::new();
+        for ((_, value), parameter) in self.values.iter_mut().zip(&signature.parameters) {
+            sizes.push(match *value {
+                Value::Imagined { count, is_in_bytes } => {
+                    *value = Value::Buffer { number: self.buffers.len(), is_raw: true };
+                    let bits = if is_in_bytes { 8 } else { parameter.element.bits().max(8) };
+                    count.saturating_mul(bits as usize / 8)
+                }
+                Value::Buffer { number, .. } => self.buffers[number].len(),
+                _ => 0,
+            });
+        }
+        self.buffers.push(Vec::new());
+        let (launch, _) = self.into_launch(signature, grid)?;
+        let size_or_value = |((argument, parameter), size): ((&Argument, &Parameter), usize)| match *argument {
+            Argument::Scalar(bits) => number::signed(bits, parameter.element),
+            Argument::Pointer { .. } => size.try_into().unwrap_or(i64::MAX),
+        };
+        Ok(launch.arguments.iter().zip(&signature.parameters).zip(sizes).map(size_or_value).collect())
+    }
+
     pub fn into_launch(mut self, signature: &Signature, grid: [u32; 3]) -> Result<(Launch, Vec<Bound>)> {
         let Signature { name, parameters } = signature;
         ensure!(
@@ -129,6 +179,15 @@ impl Arguments {
     }
 }
 
+/// The pointer, the shape and the strides of a row-major array.
+fn imagined_array(extents: &str) -> Option<Vec<Value>> {
+    let shape: Vec<usize> = extents.split('x').map(|extent| extent.parse().ok()).collect::<Option<_>>()?;
+    let elements_from = |dim: usize| shape[dim..].iter().try_fold(1usize, |count, &extent| count.checked_mul(extent));
+    let strides: Vec<_> = (1..=shape.len()).map(elements_from).collect::<Option<_>>()?;
+    let pointer = Value::Imagined { count: elements_from(0)?, is_in_bytes: false };
+    Some([pointer].into_iter().chain(shape.iter().copied().chain(strides).map(Value::Size)).collect())
+}
+
 fn describe(parameter: &Parameter) -> String {
     if parameter.is_pointer { format!("ptr<{}>", parameter.element) } else { parameter.element.to_string() }
 }
@@ -142,12 +201,15 @@ fn argument(value: &Value, parameter: &Parameter, arrays: &mut [Bound]) -> Resul
             Ok(Argument::Scalar(size as u64))
         }
         (&Value::Buffer { number, is_raw }, true) => {
-            if !is_raw {
-                arrays[number].array.require_elements(element)?;
+            if let Some(bound) = arrays.get_mut(number) {
+                if !is_raw {
+                    bound.array.require_elements(element)?;
+                }
+                bound.pointee.get_or_insert(element);
             }
-            arrays[number].pointee.get_or_insert(element);
             Ok(Argument::Pointer { buffer: number, offset: 0 })
         }
+        (Value::Imagined { .. }, _) => bail!("only --estimate takes an array that has no file"),
         (Value::Map { .. }, _) => bail!("only PTX from another compiler takes tensor maps"),
         (Value::Number(_), true) => bail!("expected NAME.npy or ptr:NAME.npy"),
         (Value::Size(_), _) => bail!("one of the array's extents or strides falls there"),

@@ -9,7 +9,9 @@ use tilewright_ir::hints::Hint;
 use tilewright_lowering::decision::{Outcome, Verdict};
 use tilewright_runtime::{Gpu, Module};
 
-use super::{Command, simulate, tuning};
+use super::arguments::Bound;
+use super::simulate::{self, Code};
+use super::{Command, host, tuning};
 use crate::files::{self, Input};
 use crate::report::messageln;
 
@@ -35,6 +37,8 @@ pub struct Kernel<'a> {
     /// PTX for the simulator, and anything that the driver loads for a GPU.
     pub code: Vec<u8>,
     pub signature: &'a Signature,
+    /// Whether the input is a tile program.
+    pub has_source: bool,
 }
 
 impl Kernel<'_> {
@@ -80,8 +84,8 @@ impl Device {
             && gpu.load(&output.bytes).is_ok_and(is_refused)
     }
 
-    pub fn run(&self, kernel: &Kernel, launch: &mut Launch, command: &Command) -> Result<()> {
-        let Kernel { input, code, signature } = kernel;
+    pub fn run(&self, kernel: &Kernel, launch: &mut Launch, arrays: &[Bound], command: &Command) -> Result<()> {
+        let Kernel { input, ref code, signature, has_source } = *kernel;
         if let Self::Cuda(gpu) = self {
             if command.occupancy {
                 let threads = kernel.threads().context("--occupancy needs a program or its PTX, not a fatbin")?;
@@ -97,15 +101,10 @@ impl Device {
             #[allow(unsafe_code)]
             return Ok(unsafe { module.run_unchecked(signature, launch, timeout) }?);
         }
-        let _watchdog = command.timeout.map(|limit| watchdog(signature.name.clone(), limit));
-        if let Self::Simulator = self {
-            let outcome = simulate::run_ptx(code, &signature.name, launch, command.seed.unwrap_or(0));
-            return simulate::print(outcome, input, &signature.name, command.counters);
-        }
-        let mut printed = String::new();
-        let outcome = tilewright::interpret_into(input.source(), &signature.name, launch, &mut printed);
-        files::print(printed.as_bytes())?;
-        Ok(outcome.map_err(|error| input.error(error))?)
+        let text = String::from_utf8_lossy(code);
+        let program = matches!(self, Self::Simulator).then(|| simulate::parse(input, &text)).transpose()?;
+        let ptx = program.as_ref().map(|program| (&*text, program, host::own_host()));
+        simulate::run(Code { input, entry: &signature.name, has_source, ptx }, launch, arrays, command)
     }
 }
 

@@ -3,8 +3,10 @@
 mod arguments;
 mod array;
 mod device;
+mod estimate;
 mod expect;
 mod foreign;
+mod host;
 mod npy;
 mod request;
 mod simulate;
@@ -17,11 +19,11 @@ use std::time::Duration;
 use anyhow::{Context, Error, Result, bail, ensure};
 use clap::Parser;
 use tilewright::{Arch, Cache, Component, Emit, HintOverride, Launch, Manifest, Options, Output, Signature};
-use tilewright_simulator::Program;
 
 use self::arguments::{Arguments, Bound};
 use self::device::{Choice, Device, Kernel};
 use self::expect::Expectation;
+use self::simulate::Code;
 use crate::explain::{Compiled, Explain};
 use crate::files::{self, Input};
 use crate::report::messageln;
@@ -38,6 +40,7 @@ struct Command {
     ///   ptr:NAME.npy  the pointer alone, to the array's bytes whatever its dtype
     ///   map:NAME.npy:BOX[:swizzle=BYTES][:type=NAME][:fill=nan]
     ///                 a tensor map with boxes such as 128x64, for PTX from another compiler
+    ///   shape:AxB     as NAME.npy for an array of that shape, and bytes:N as ptr:, with --estimate
     #[arg(value_name = "ARG", verbatim_doc_comment, allow_negative_numbers = true)]
     arguments: Vec<String>,
     /// The number of tile blocks along each axis
@@ -84,16 +87,28 @@ struct Command {
     #[arg(long, conflicts_with_all = ["bench", "tune"])]
     occupancy: bool,
     #[command(flatten)]
+    checking: simulate::Options,
+    #[command(flatten)]
+    estimating: estimate::Options,
+    #[command(flatten)]
     timing: tuning::Options,
     #[command(flatten)]
     foreign: foreign::Options,
 }
 
 fn grid(text: &str) -> Result<[u32; 3]> {
+    three_numbers(text, 1)
+}
+
+fn position(text: &str) -> Result<[u32; 3]> {
+    three_numbers(text, 0)
+}
+
+fn three_numbers(text: &str, missing: u32) -> Result<[u32; 3]> {
     let sizes: Result<Vec<u32>, _> = text.split(',').map(|size| size.trim().parse()).collect();
     match sizes.as_deref() {
-        Ok(&[x]) => Ok([x, 1, 1]),
-        Ok(&[x, y]) => Ok([x, y, 1]),
+        Ok(&[x]) => Ok([x, missing, missing]),
+        Ok(&[x, y]) => Ok([x, y, missing]),
         Ok(&[x, y, z]) => Ok([x, y, z]),
         _ => bail!("expected one to three whole numbers, such as 8 or 4,2"),
     }
@@ -114,6 +129,9 @@ pub fn main() -> Result<()> {
     let command: Command = crate::parse(std::env::args_os())?;
     let input = Input::read(&command.file)?;
     let arguments = Arguments::read(&command.arguments)?;
+    if let Some(gpu) = command.estimating.gpu {
+        return estimate::run(gpu, &input, arguments, &command);
+    }
     let text = input.source().text();
     match text.filter(|text| foreign::is_ptx(text) && Manifest::of(text) == Ok(None)) {
         Some(ptx) => command.run_foreign(&input, &ptx, arguments),
@@ -128,10 +146,11 @@ impl Command {
             "--block, --cluster, --dynamic-shared and --tcgen05-fences are for PTX from another compiler"
         );
         let device = self.device()?;
-        let (code, signatures) = self.prepare(input, &device)?;
+        let (code, signatures, has_source) = self.prepare(input, &device)?;
         let signature = choose(&signatures, |signature| &signature.name, self.entry.as_deref())?;
         let (launch, arrays) = arguments.into_launch(signature, self.grid)?;
-        self.run_and_check(launch, &arrays, |launch| device.run(&Kernel { input, code, signature }, launch, self))
+        let kernel = Kernel { input, code, signature, has_source };
+        self.run_and_check(launch, &arrays, |launch| device.run(&kernel, launch, &arrays, self))
     }
 
     fn run_foreign(&self, input: &Input, ptx: &str, arguments: Arguments) -> Result<()> {
@@ -142,16 +161,12 @@ impl Command {
             self.hints.is_empty() && self.explain.format.is_none() && self.arch.is_none(),
             "PTX is already compiled: --arch, --hint and --explain need the source"
         );
-        let program = Program::parse(ptx).map_err(|fault| input.error(simulate::describe(ptx, fault).1))?;
+        let program = simulate::parse(input, ptx)?;
         let entries = program.entries();
         let entry = choose(&entries, |entry| &entry.name, self.entry.as_deref())?;
         let (launch, host, arrays) = self.foreign.launch(entry, arguments, self.grid)?;
-        let options = simulate::options(self.seed.unwrap_or(0), self.foreign.dynamic_shared);
-        self.run_and_check(launch, &arrays, |launch| {
-            let _watchdog = self.timeout.map(|limit| device::watchdog(entry.name.clone(), limit));
-            let outcome = program.run_with(&entry.name, launch, &options, &host);
-            simulate::print(outcome.map_err(|fault| simulate::describe(ptx, fault)), input, &entry.name, self.counters)
-        })
+        let code = Code { input, entry: &entry.name, has_source: false, ptx: Some((ptx, &program, host)) };
+        self.run_and_check(launch, &arrays, |launch| simulate::run(code, launch, &arrays, self))
     }
 
     /// Writes the arrays after the run, and compares them with the expected ones.
@@ -181,18 +196,22 @@ impl Command {
             !needs_gpu || choice == Some(Choice::Cuda),
             "--occupancy, --gpu, --bench and --tune are for `--device cuda`"
         );
-        Device::open(choice, self.gpu.unwrap_or(0))
+        if self.checking == simulate::Options::default() {
+            return Device::open(choice, self.gpu.unwrap_or(0));
+        }
+        ensure!(choice != Some(Choice::Cuda), "--checks, --find and --only-block are for `--device sim` or `interp`");
+        Device::open(choice.or(Some(Choice::Sim)), 0)
     }
 
-    /// The code for the device, and its kernels.
-    fn prepare(&self, input: &Input, device: &Device) -> Result<(Vec<u8>, Vec<Signature>)> {
+    /// The code for the device, its kernels, and whether it was compiled here.
+    fn prepare(&self, input: &Input, device: &Device) -> Result<(Vec<u8>, Vec<Signature>, bool)> {
         let source = input.source();
         let text = source.text();
         let image = text.as_deref().map_or(source.bytes, str::as_bytes);
         if let Some(manifest) = Manifest::of_image(image).map_err(Error::msg)? {
             ensure!(text.is_some() || !image.starts_with(b"//"), "{} is damaged: PTX holds no NUL bytes", input.name);
             self.accept_compiled(&manifest, text.is_some(), device)?;
-            return Ok((image.into(), manifest.kernels));
+            return Ok((image.into(), manifest.kernels, false));
         }
         let mut options = Options::default();
         (options.arch, options.hints) = (device.arch(self.arch)?, self.hints.clone());
@@ -206,7 +225,7 @@ impl Command {
         }
         input.warn(&output);
         self.explain.print(&Compiled { input, options: &options, archs: &[options.arch], output: &output })?;
-        Ok((output.bytes, output.signatures))
+        Ok((output.bytes, output.signatures, true))
     }
 
     fn compile(&self, input: &Input, device: &Device, options: &Options) -> Result<Output> {

@@ -27,13 +27,13 @@ pub struct Options {
     #[arg(long)]
     bench: bool,
     /// Searches for the fastest hints and variant, prints a table, and runs the winner
-    #[arg(long, conflicts_with_all = ["arch", "format"])]
+    #[arg(long, group = "search", conflicts_with_all = ["arch", "format"])]
     pub tune: bool,
     /// Values to search for one hint, in place of the default search. Every combination is tried
-    #[arg(long = "try", value_name = "KEY=V1,V2", requires = "tune", value_parser = axis)]
+    #[arg(long = "try", value_name = "KEY=V1,V2", requires = "search", value_parser = axis)]
     axes: Vec<Axis>,
     /// Another program to search, with the same entry and parameters, and its own grid
-    #[arg(long = "variant", value_name = "FILE@X[,Y[,Z]]", requires = "tune", value_parser = variant)]
+    #[arg(long = "variant", value_name = "FILE@X[,Y[,Z]]", requires = "search", value_parser = variant)]
     variants: Vec<(PathBuf, [u32; 3])>,
     /// How far a candidate's floats may be from the unhinted kernel's, relatively [default: by type]
     #[arg(long, value_name = "T", requires = "tune", value_parser = super::tolerance)]
@@ -66,17 +66,23 @@ impl Options {
     }
 }
 
+/// The search that the command line asks for.
+pub fn search<'a>(input: &Input, entry: &str, launch: &'a Launch, command: &Command) -> Result<Search<'a>> {
+    let kernel = |input: &Input| Kernel::new(input.source(), entry).replace_hints(&command.hints);
+    let mut search = Search::new(kernel(input), launch);
+    for (path, grid) in &command.timing.variants {
+        search.variants.push(Candidate { kernel: kernel(&Input::read(path)?), grid: *grid });
+    }
+    if !command.timing.axes.is_empty() {
+        search.axes = command.timing.axes.iter().map(|axis| axis.0.clone()).collect();
+    }
+    Ok(search)
+}
+
 /// Searches, prints the table, and gives the winner.
 fn tune(gpu: &Gpu, input: &Input, entry: &str, launch: &Launch, command: &Command) -> Result<Candidate> {
     let (options, start) = (&command.timing, Instant::now());
-    let kernel = |input: &Input| Kernel::new(input.source(), entry).replace_hints(&command.hints);
-    let mut search = Search::new(kernel(input), launch);
-    for (path, grid) in &options.variants {
-        search.variants.push(Candidate { kernel: kernel(&Input::read(path)?), grid: *grid });
-    }
-    if !options.axes.is_empty() {
-        search.axes = options.axes.iter().map(|axis| axis.0.clone()).collect();
-    }
+    let mut search = search(input, entry, launch, command)?;
     (search.tolerance, search.reuse) = (options.tune_tolerance, !options.retune);
     search.timeout = command.timeout.unwrap_or(search.timeout);
     // SAFETY: the user named these kernels and their arguments, and answers for their accesses.

@@ -6,7 +6,7 @@ use melior::ir::Location;
 use mlir_sys::{MlirLocation, MlirStringRef, mlirEmitError};
 
 use super::strings::{identifier_text, string_ref};
-use crate::{Ctx, Error, Loc, Position};
+use crate::{CallStack, Ctx, Error, Loc, Position};
 
 unsafe extern "C" {
     fn tilewrightEmit(location: MlirLocation, is_warning: bool, message: MlirStringRef);
@@ -34,6 +34,15 @@ impl Loc {
     /// The innermost file position, if there is one.
     pub fn position(self) -> Option<Position> {
         position(self.into())
+    }
+
+    /// The innermost file position, and then each call site that led there.
+    pub fn call_stack(self) -> CallStack {
+        let mut positions = Vec::new();
+        add_call_stack(self.into(), &mut positions);
+        // Bytecode without debug information has line 0.
+        positions.retain(|position| position.line > 0);
+        CallStack(positions)
     }
 
     /// Lets `fail!` and `require!` take a location as well as an op.
@@ -67,6 +76,20 @@ fn position(location: Location) -> Option<Position> {
         fused_parts(location).into_iter().find_map(Loc::position)
     } else {
         None
+    }
+}
+
+fn add_call_stack(location: Location, positions: &mut Vec<Position>) {
+    if location.is_call_site() {
+        add_call_stack(location.call_site_callee(), positions);
+        add_call_stack(location.call_site_caller(), positions);
+    } else if location.is_name() {
+        add_call_stack(location.name_child_location(), positions);
+    } else if location.is_fused() {
+        let first = fused_parts(location).into_iter().find(|part| part.position().is_some());
+        first.inspect(|&part| add_call_stack(part.into(), positions));
+    } else {
+        positions.extend(position(location));
     }
 }
 

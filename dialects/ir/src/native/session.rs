@@ -86,7 +86,11 @@ fn convert(diagnostic: &melior::diagnostic::Diagnostic) -> Diagnostic {
     if write!(message, "{diagnostic}").is_err() {
         message += "(text that is not UTF-8)";
     }
-    Diagnostic { severity, position: Loc::from(diagnostic.location()).position(), message }
+    let loc = Loc::from(diagnostic.location());
+    if severity != Severity::Remark {
+        message += &loc.call_stack().caller_lines();
+    }
+    Diagnostic { severity, position: loc.position(), message }
 }
 
 /// An MLIR context with our dialects, and the diagnostics reported in it.

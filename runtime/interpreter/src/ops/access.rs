@@ -5,52 +5,54 @@ use tilewright_ir::{Element, Function, Kind, Op, Update, Value};
 
 use super::float::Arithmetic;
 use super::{Meaning, coordinates, token};
+use crate::Tile;
 use crate::memory::Place;
 use crate::number::{signed, truncate, unspecified};
 
 /// Every such op reads each addressed element, gives it as the result, and may write a new one.
-#[derive(Default)]
-struct Access {
-    mask: Option<Value>,
+/// The fields are positions among the operands, of which the first is the pointers.
+#[derive(Clone, Copy)]
+pub struct Access {
+    pub mask: Option<usize>,
     /// The result where the mask is false.
-    fallback: Option<Value>,
+    pub fallback: Option<usize>,
     /// What is written, or combined with the old element.
-    tile: Option<Value>,
-    update: Option<Update>,
+    pub tile: Option<usize>,
     /// The write happens only where the old element is this.
-    expected: Option<Value>,
-}
-
-pub fn meaning(op: Op) -> Meaning {
-    let none = Access::default();
-    let access = match op.kind() {
-        Kind::Gather => Access { mask: Gather(op).mask(), fallback: Gather(op).other(), ..none },
-        Kind::Scatter => Access { mask: Scatter(op).mask(), tile: Some(Scatter(op).tile()), ..none },
-        Kind::Atomic => {
-            let op = Atomic(op);
-            Access { mask: op.mask(), tile: Some(op.tile()), update: Some(op.update()), ..none }
-        }
-        Kind::CompareExchange => {
-            let (op, expected) = (CompareExchange(op), Some(CompareExchange(op).expected()));
-            Access { mask: op.mask(), tile: Some(op.tile()), expected, fallback: expected, ..none }
-        }
-        // With one device, a multicast address has one copy behind it.
-        Kind::Multimem => {
-            let op = Multimem(op);
-            Access { mask: op.mask(), tile: op.tile(), update: op.update(), ..none }
-        }
-        kind => unreachable!("{kind} goes through a view"),
-    };
-    access.meaning(op)
+    pub expected: Option<usize>,
+    update: Update,
+    pub element: Element,
 }
 
 impl Access {
-    fn meaning(self, op: Op) -> Meaning {
+    pub fn of(op: Op) -> Self {
+        let (mask, fallback, tile, expected, update) = match op.kind() {
+            Kind::Gather => (Gather(op).mask(), Gather(op).other(), None, None, None),
+            Kind::Scatter => (Scatter(op).mask(), None, Some(Scatter(op).tile()), None, None),
+            Kind::Atomic => (Atomic(op).mask(), None, Some(Atomic(op).tile()), None, Some(Atomic(op).update())),
+            Kind::CompareExchange => {
+                let op = CompareExchange(op);
+                (op.mask(), Some(op.expected()), Some(op.tile()), Some(op.expected()), None)
+            }
+            // With one device, a multicast address has one copy behind it.
+            Kind::Multimem => (Multimem(op).mask(), None, Multimem(op).tile(), None, Multimem(op).update()),
+            kind => unreachable!("{kind} goes through a view"),
+        };
         let position = |value: Option<Value>| op.operands().into_iter().position(|operand| Some(operand) == value);
-        let positions = [self.mask, self.fallback, self.tile, self.expected].map(position);
-        let (pointers, gives_tile) = (op.operand(0).ty(), op.results().len() > 1);
-        let element = pointers.pointee().and_then(|ty| ty.representation()).expect("pointers are verified");
-        let (shape, update) = (pointers.shape(), self.update.unwrap_or(Update::Exchange));
+        let [mask, fallback, tile, expected] = [mask, fallback, tile, expected].map(position);
+        let element = op.operand(0).ty().pointee().and_then(|ty| ty.representation()).expect("pointers are verified");
+        Self { mask, fallback, tile, expected, update: update.unwrap_or(Update::Exchange), element }
+    }
+
+    /// Whether the mask lets this element be accessed.
+    pub fn is_active(self, operands: &[Tile], position: usize) -> bool {
+        self.mask.is_none_or(|mask| operands[mask][position] != 0)
+    }
+
+    pub(super) fn meaning(self, op: Op) -> Meaning {
+        let positions = [self.mask, self.fallback, self.tile, self.expected];
+        let (shape, gives_tile) = (op.operand(0).ty().shape(), op.results().len() > 1);
+        let Self { update, element, .. } = self;
         Box::new(move |world, inputs| {
             let mut results = Vec::with_capacity(inputs[0].len());
             for (i, &address) in inputs[0].iter().enumerate() {

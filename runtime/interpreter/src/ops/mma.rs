@@ -1,12 +1,12 @@
 //! Matmuls. Floating-point ones are summed in `f64` and rounded once; integer ones saturate once.
 
-use std::ops::{AddAssign, Mul};
+use std::ops::{Add, Mul};
 
-use tilewright_ir::Rounding;
 use tilewright_ir::ops::Mma;
+use tilewright_ir::{Element, Rounding};
 
 use super::{Meaning, element, integer, pure};
-use crate::number::{decode, encode};
+use crate::number::{decode_all, encode};
 
 pub fn mma(op: Mma) -> Meaning {
     let rhs_shape = op.rhs().ty().shape();
@@ -17,14 +17,16 @@ pub fn mma(op: Mma) -> Meaning {
     let scale_elements: Vec<_> = op.scales().into_iter().map(element).collect();
     pure(move |inputs| {
         if elements[2].is_float() {
-            let mut operands: [Vec<f64>; 3] =
-                [0, 1, 2].map(|i| inputs[i].iter().map(|&bits| decode(bits, elements[i])).collect());
+            let mut operands: [Vec<f64>; 3] = [0, 1, 2].map(|i| decode_all(&inputs[i], elements[i]));
             for (side, &element) in scale_elements.iter().enumerate() {
-                let scales: Vec<_> = inputs[3 + side].iter().map(|&bits| decode(bits, element)).collect();
+                let scales = decode_all(&inputs[3 + side], element);
                 scale(&mut operands[side], &scales, [1, n][side]);
             }
             let sums = multiply(operands, batches, [k, n]);
-            sums.into_iter().map(|sum| encode(sum, elements[2], Rounding::NearestEven)).collect()
+            match elements[2] {
+                Element::F32 => sums.into_iter().map(|sum| (sum as f32).to_bits().into()).collect(),
+                other => sums.into_iter().map(|sum| encode(sum, other, Rounding::NearestEven)).collect(),
+            }
         } else {
             let read = |i: usize, bits| integer::read(bits, elements[i], is_signed[i]) as i64;
             let operands = [0, 1, 2].map(|i| inputs[i].iter().map(|&bits| read(i, bits)).collect());
@@ -44,14 +46,31 @@ fn scale(operand: &mut [f64], scales: &[f64], k_stride: usize) {
 
 fn multiply<T>([lhs, rhs, mut acc]: [Vec<T>; 3], batches: usize, [k, n]: [usize; 2]) -> Vec<T>
 where
-    T: Copy + AddAssign + Mul<Output = T>,
+    T: Copy + Add<Output = T> + Mul<Output = T>,
 {
-    let rows_per_batch = acc.len() / n / batches;
-    for (row, (sums, factors)) in acc.chunks_mut(n).zip(lhs.chunks(k)).enumerate() {
-        let matrix = &rhs[row / rows_per_batch * k * n..];
-        for (&factor, line) in factors.iter().zip(matrix.chunks(n)) {
-            sums.iter_mut().zip(line).for_each(|(sum, &other)| *sum += factor * other);
-        }
+    match n {
+        16.. => add_products::<T, 16>(&lhs, &rhs, &mut acc, batches, [k, n]),
+        _ => add_products::<T, 1>(&lhs, &rhs, &mut acc, batches, [k, n]),
     }
     acc
+}
+
+/// `WIDTH` sums at a time stay in the host's registers for the whole of K.
+fn add_products<T, const WIDTH: usize>(lhs: &[T], rhs: &[T], acc: &mut [T], batches: usize, [k, n]: [usize; 2])
+where
+    T: Copy + Add<Output = T> + Mul<Output = T>,
+{
+    let (rows_per_batch, groups) = (acc.len() / n / batches, n / WIDTH);
+    for group in 0..groups {
+        for (row, (stored, factors)) in acc.chunks_mut(n).zip(lhs.chunks(k)).enumerate() {
+            let matrix = rhs[row / rows_per_batch * k * n..].as_chunks::<WIDTH>().0;
+            let stored = &mut stored.as_chunks_mut::<WIDTH>().0[group];
+            let mut sums = *stored;
+            for (step, &factor) in factors.iter().enumerate() {
+                let line = &matrix[step * groups + group];
+                sums = std::array::from_fn(|at| sums[at] + factor * line[at]);
+            }
+            *stored = sums;
+        }
+    }
 }

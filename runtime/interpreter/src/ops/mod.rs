@@ -11,10 +11,12 @@ mod shape;
 mod storage;
 mod view;
 
+pub use access::Access;
 pub use combine::Combination;
 pub use integer::counting;
 use tilewright_ir::ops::{AddressOf, Alloca, Assert, Assume, BlockId, Constant, Load, Mma, NumBlocks, Print, Store};
 use tilewright_ir::{Element, Kind, Op, Result, Value, fail};
+pub use view::Tiling;
 
 use crate::Tile;
 use crate::machine::World;
@@ -46,7 +48,7 @@ pub fn meaning(op: Op) -> Result<Meaning> {
         Kind::Store => view::store(Store(op)),
         Kind::AddressOf => storage::address_of(AddressOf(op))?,
         Kind::Alloca => storage::alloca(Alloca(op)),
-        kind if kind.is_access() => access::meaning(op),
+        kind if kind.is_access() => Access::of(op).meaning(op),
         kind if kind.is_shape() => shape::meaning(op),
         _ => match integer::meaning(op).or_else(|| float::meaning(op)) {
             Some(meaning) => meaning,

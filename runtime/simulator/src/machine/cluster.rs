@@ -69,8 +69,8 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    pub fn new(kernel: &Kernel, index: u64, seat: u32, mut shadow: Shadow) -> Self {
-        let (id, ranks) = (position(index, kernel.clusters), 0..kernel.blocks_per_cluster());
+    pub fn new(kernel: &Kernel, id: [u32; 3], seat: u32, mut shadow: Shadow) -> Self {
+        let ranks = 0..kernel.blocks_per_cluster();
         let block = |rank: u32| {
             let within = position(rank.into(), kernel.cluster_shape);
             Block {
@@ -120,13 +120,16 @@ impl Cluster {
         new: &[u8],
     ) -> Outcome<&'a mut [u8]> {
         let space = space_of(address);
+        if access.mode().strong && space == Space::Global {
+            memory.reach_other_blocks(address)?;
+        }
         if self.checks && matches!(space, Space::Cluster | Space::Global) {
-            let old = bytes(&mut self.blocks, memory, address, length)?;
+            let old = bytes(&mut self.blocks, memory, (address, length), false)?;
             if let Err((address, conflict)) = self.shadow.access(access, address, old, new) {
                 return Err(self.explain(Fault::conflict(conflict, access.mode(), &memory.describe(address)), address));
             }
         }
-        bytes(&mut self.blocks, memory, address, length)
+        bytes(&mut self.blocks, memory, (address, length), access.mode().writes)
     }
 
     #[inline]
@@ -158,9 +161,14 @@ impl Cluster {
 }
 
 #[inline]
-fn bytes<'a>(blocks: &'a mut [Block], memory: &'a mut Memory, address: u64, length: usize) -> Outcome<&'a mut [u8]> {
+fn bytes<'a>(
+    blocks: &'a mut [Block],
+    memory: &'a mut Memory,
+    (address, length): (u64, usize),
+    will_write: bool,
+) -> Outcome<&'a mut [u8]> {
     if space_of(address) != Space::Cluster {
-        return memory.bytes(address, length);
+        return memory.bytes(address, length, will_write);
     }
     let (rank, offset) = split_shared(address);
     let problem = match blocks.get_mut(rank) {

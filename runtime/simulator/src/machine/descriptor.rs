@@ -39,11 +39,13 @@ impl Descriptor {
     }
 
     /// The address of the `chunk`th 16 bytes of `row`. Rows run along k, or along m or n if `transposed`.
+    #[inline]
     pub fn address(&self, row: u64, chunk: u64, transposed: bool) -> u64 {
         let chunks = self.swizzle / 16;
         let (row_step, chunk_step) =
             if transposed && chunks == 1 { (self.leading, self.stride) } else { (self.stride, self.leading) };
-        let offset = row / 8 * row_step + row % 8 * self.swizzle + chunk / chunks * chunk_step + chunk % chunks * 16;
+        let (panel, within) = (chunk >> chunks.ilog2(), chunk & (chunks - 1));
+        let offset = row / 8 * row_step + row % 8 * self.swizzle + panel * chunk_step + within * 16;
         swizzle(self.start + offset, self.swizzle as usize)
     }
 }

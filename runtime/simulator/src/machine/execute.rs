@@ -252,7 +252,7 @@ impl<'a> Executor<'a> {
             Special::Laneid => lane,
             Special::Warpid => self.warp.index,
             Special::Smid => self.multiprocessor(),
-            Special::Nsmid => self.multiprocessors(),
+            Special::Nsmid => self.multiprocessor_ids(),
             Special::Clusterid => self.cluster.id[axis],
             Special::Nclusterid => kernel.clusters[axis],
             Special::ClusterCtaid => position(rank.into(), kernel.cluster_shape)[axis],
@@ -274,6 +274,14 @@ impl<'a> Executor<'a> {
         let seat = self.cluster.seat >> u32::from(self.kernel.options.seed.is_multiple_of(2));
         let count = self.multiprocessors();
         count - 1 - (seat * self.kernel.blocks_per_cluster() + self.warp.rank) % count
+    }
+
+    /// When only some blocks run, the GPU has room for the whole grid, so that none of them takes over another's work.
+    fn multiprocessor_ids(&self) -> u32 {
+        // A kernel may multiply this by the blocks that each multiprocessor holds, in 32 bits.
+        const MOST: u64 = 1 << 26;
+        let for_grid = if self.kernel.chosen.is_some() { self.kernel.block_count().min(MOST) as u32 } else { 0 };
+        self.multiprocessors().max(for_grid)
     }
 
     /// One seed in three has a single multiprocessor, so that small grids reach the code for those that outgrow a GPU.

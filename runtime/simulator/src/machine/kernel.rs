@@ -1,8 +1,9 @@
 //! An entry made ready for one launch: its shape, and an address for each variable that it can reach.
 
-use tilewright_abi::dynamic_shared;
-use tilewright_abi::{Argument, Launch};
+use tilewright_abi::pages::SharedLaunch;
+use tilewright_abi::{Argument, dynamic_shared};
 
+use super::job::Job;
 use super::memory::{CALL_PARAMETERS, Memory, SHARED_START};
 use super::tensor_map::{self, MAP_BYTES};
 use crate::decode::{Control, Op, Space};
@@ -20,6 +21,8 @@ pub struct Kernel<'a> {
     pub cluster_shape: [u32; 3],
     /// The grid, in clusters.
     pub clusters: [u32; 3],
+    /// The clusters to run, if not all of them.
+    pub chosen: Option<Vec<[u32; 3]>>,
     /// By variable, in the variable's own state space.
     pub addresses: Vec<u64>,
     /// Where a block's shared memory ends.
@@ -59,13 +62,8 @@ fn place(end: &mut u64, size: u64, alignment: u64) -> u64 {
 }
 
 impl<'a> Kernel<'a> {
-    pub fn load(
-        module: &'a Module,
-        name: &str,
-        launch: &Launch,
-        options: &'a Options,
-        host: &'a Host,
-    ) -> Result<(Self, Memory), Error> {
+    pub fn load(job: &Job<'a>) -> Result<(Self, Memory), Error> {
+        let Job { module, entry: name, launch, options, host, .. } = *job;
         let Some(entry) = module.entries().find(|entry| entry.name == name) else {
             let names: Vec<_> = module.entries().map(|entry| entry.name.as_str()).collect();
             return refuse(format!("the module has no entry `{name}`; it has: {}", names.join(", ")));
@@ -78,13 +76,15 @@ impl<'a> Kernel<'a> {
             block_shape: agreed_shape(".reqntid", entry.block_shape, host.block)?,
             cluster_shape: agreed_shape(".reqnctapercluster", entry.cluster_shape, host.cluster)?,
             clusters: launch.grid,
+            chosen: None,
             addresses: vec![0; module.variables.len()],
             shared_end: SHARED_START,
             local_bytes: 0,
             uses_wgmma: false,
         };
         kernel.fit_grid()?;
-        let mut memory = Memory::new(launch.buffers.len());
+        kernel.chosen = launch.blocks.as_deref().map(|blocks| kernel.clusters_of(blocks));
+        let mut memory = Memory::new(&launch.buffers);
         kernel.pass_arguments(launch, &mut memory)?;
         kernel.place_variables(&mut memory);
         kernel.check_resources()?;
@@ -110,7 +110,16 @@ impl<'a> Kernel<'a> {
         Ok(())
     }
 
-    fn pass_arguments(&mut self, launch: &Launch, memory: &mut Memory) -> Result<(), Error> {
+    /// The clusters that hold these blocks of the grid.
+    fn clusters_of(&self, blocks: &[[u32; 3]]) -> Vec<[u32; 3]> {
+        let shape = if self.entry.blocks_are_clusters { [1; 3] } else { self.cluster_shape };
+        let mut clusters: Vec<_> = blocks.iter().map(|id| std::array::from_fn(|axis| id[axis] / shape[axis])).collect();
+        clusters.sort_by_key(|&[x, y, z]| [z, y, x]);
+        clusters.dedup();
+        clusters
+    }
+
+    fn pass_arguments(&mut self, launch: &SharedLaunch, memory: &mut Memory) -> Result<(), Error> {
         let (wanted, given) = (self.entry.parameters.len(), launch.arguments.len());
         if wanted != given {
             return refuse(format!("`{}` takes {wanted} arguments, but got {given}", self.entry.name));
@@ -220,8 +229,23 @@ impl<'a> Kernel<'a> {
         Ok(())
     }
 
+    /// How many clusters are to run.
     pub fn cluster_count(&self) -> u64 {
-        volume(self.clusters)
+        self.chosen.as_ref().map_or(volume(self.clusters), |chosen| chosen.len() as u64)
+    }
+
+    pub fn cluster_at(&self, place: u64) -> [u32; 3] {
+        self.chosen.as_ref().map_or_else(|| position(place, self.clusters), |chosen| chosen[place as usize])
+    }
+
+    /// The blocks in the whole grid, whether they are to run or not.
+    pub fn block_count(&self) -> u64 {
+        volume(self.clusters).saturating_mul(self.blocks_per_cluster().into())
+    }
+
+    /// How much of the launch's grid one cluster is.
+    pub fn grid_blocks_per_cluster(&self) -> u32 {
+        if self.entry.blocks_are_clusters { 1 } else { self.blocks_per_cluster() }
     }
 
     pub fn blocks_per_cluster(&self) -> u32 {

@@ -3,7 +3,12 @@
 //! Each state space has a window of 2^32 bytes, and each global buffer or variable lies far from every other, so that
 //! an address names what it was derived from even when it is out of bounds.
 
-use super::fault::{Fault, Outcome};
+use std::sync::Arc;
+
+use tilewright_abi::descriptor_pool;
+use tilewright_abi::pages::{Backing, Pages, Writes};
+
+use super::fault::{Fault, Outcome, invalid};
 use super::heap::Heap;
 use crate::ErrorKind;
 use crate::decode::Space;
@@ -16,6 +21,8 @@ pub const RANK_SHIFT: u32 = 24;
 /// `.param` addresses from here up are offsets into local memory.
 pub const CALL_PARAMETERS: u64 = 1 << 24;
 const REGION_SHIFT: u32 = 36;
+/// The driver aligns a module's variables to this, whatever more their `.align` asks for.
+const LOAD_ALIGNMENT: u64 = 256;
 const WINDOWS: [Space; 4] = [Space::Cluster, Space::Local, Space::Constant, Space::Parameter];
 
 /// The generic address of `address` in `space`.
@@ -72,38 +79,79 @@ pub fn set_number(bytes: &mut [u8], value: u64) {
 pub fn within<'a>(bytes: &'a mut [u8], name: &str, offset: i64, length: usize) -> Outcome<&'a mut [u8]> {
     let size = bytes.len();
     let found = usize::try_from(offset).ok().and_then(|start| bytes.get_mut(start..start + length));
-    found.ok_or_else(|| {
-        Fault::new(
-            ErrorKind::OutOfBounds,
-            format!("{length} bytes at offset {offset} of {name}, which has {size} bytes"),
-        )
-    })
+    found.ok_or_else(|| outside(name, size, offset, length))
+}
+
+#[cold]
+fn outside(name: &str, size: usize, offset: i64, length: usize) -> Box<Fault> {
+    Fault::new(ErrorKind::OutOfBounds, format!("{length} bytes at offset {offset} of {name}, which has {size} bytes"))
+}
+
+/// A buffer, a global variable, or what `malloc` gave.
+struct Region {
+    /// For messages.
+    name: String,
+    start: u64,
+    contents: Contents,
+    /// Whether blocks could tell each other something through it.
+    can_communicate: bool,
+}
+
+enum Contents {
+    Shared(Pages),
+    Own(Vec<u8>),
 }
 
 pub struct Memory {
-    /// The launch's buffers, then the module's global variables, then what `malloc` gave, each with a name for messages.
-    regions: Vec<(String, Vec<u8>)>,
-    /// Each region's address.
-    starts: Vec<u64>,
+    /// The launch's buffers come first.
+    regions: Vec<Region>,
     constants: Vec<u8>,
     pub parameters: Vec<u8>,
     pub heap: Heap,
+    /// Whether some blocks of the grid run with another `Memory`.
+    pub is_isolated: bool,
+    pub has_tried_to_communicate: bool,
 }
 
 impl Memory {
-    pub fn new(buffers: usize) -> Self {
-        let regions = (0..buffers).map(|index| (format!("buffer {index}"), Vec::new())).collect();
-        let starts = (0..buffers).map(Self::region_address).collect();
-        Self { regions, starts, constants: Vec::new(), parameters: Vec::new(), heap: Heap::default() }
+    pub fn new(buffers: &[Arc<Backing>]) -> Self {
+        let region = |(index, buffer): (usize, &Arc<Backing>)| Region {
+            name: format!("buffer {index}"),
+            start: Self::region_address(index),
+            contents: Contents::Shared(Pages::new(buffer.clone())),
+            can_communicate: true,
+        };
+        Self {
+            regions: buffers.iter().enumerate().map(region).collect(),
+            constants: Vec::new(),
+            parameters: Vec::new(),
+            heap: Heap::default(),
+            is_isolated: false,
+            has_tried_to_communicate: false,
+        }
     }
 
-    pub fn exchange_buffers(&mut self, buffers: &mut [Vec<u8>]) {
-        self.regions.iter_mut().zip(buffers).for_each(|(region, buffer)| std::mem::swap(&mut region.1, buffer));
+    /// What was written to each buffer.
+    pub fn into_writes(self) -> Vec<Writes> {
+        let writes = |region: Region| match region.contents {
+            Contents::Shared(pages) => Some(pages.into_writes()),
+            Contents::Own(_) => None,
+        };
+        self.regions.into_iter().map_while(writes).collect()
+    }
+
+    /// Comes before a strong access, which blocks that are isolated from each other cannot make.
+    pub fn reach_other_blocks(&mut self, address: u64) -> Outcome {
+        if self.is_isolated && self.region_of(address).is_some_and(|(index, _)| self.regions[index].can_communicate) {
+            self.has_tried_to_communicate = true;
+            return invalid("this access needs the whole grid");
+        }
+        Ok(())
     }
 
     /// Regions start just below a multiple of 2^32, so that address arithmetic in 32 bits goes wrong soon.
     pub fn region_address(index: usize) -> u64 {
-        ((index as u64 + 1) << REGION_SHIFT) + (1 << (REGION_SHIFT - 1)) - 256
+        ((index as u64 + 1) << REGION_SHIFT) + (1 << (REGION_SHIFT - 1)) - LOAD_ALIGNMENT
     }
 
     /// Returns the variable's address in its own space.
@@ -115,12 +163,10 @@ impl Memory {
             set_number(slot, number(slot).wrapping_add(addresses[pointee as usize]));
         }
         if variable.space == Space::Global {
-            self.regions.push((format!("`{}`", variable.name), bytes));
-            let start = Self::region_address(self.regions.len() - 1) / variable.alignment * variable.alignment;
-            self.starts.push(start);
-            return start;
+            let name = format!("`{}`", variable.name);
+            return self.push_region(name, bytes, 0, !descriptor_pool::is_symbol(&variable.name));
         }
-        let start = self.constants.len().next_multiple_of(variable.alignment.min(256) as usize);
+        let start = self.constants.len().next_multiple_of(variable.alignment.min(LOAD_ALIGNMENT) as usize);
         self.constants.resize(start, 0);
         self.constants.extend(bytes);
         start as u64
@@ -128,29 +174,41 @@ impl Memory {
 
     /// Returns the region's address, which is an odd multiple of `alignment`.
     pub fn add_region(&mut self, name: &str, bytes: Vec<u8>, alignment: u64) -> u64 {
-        self.starts.push(Self::region_address(self.regions.len()) + alignment);
-        self.regions.push((name.into(), bytes));
-        self.starts[self.starts.len() - 1]
+        self.push_region(name.into(), bytes, alignment, false)
+    }
+
+    fn push_region(&mut self, name: String, bytes: Vec<u8>, offset: u64, can_communicate: bool) -> u64 {
+        let start = Self::region_address(self.regions.len()) + offset;
+        self.regions.push(Region { name, start, contents: Contents::Own(bytes), can_communicate });
+        start
     }
 
     /// Leaves a region with no bytes, and a name that says why.
     pub fn replace_region(&mut self, address: u64, name: &str) {
         if let Some((index, _)) = self.region_of(address) {
-            self.regions[index] = (name.into(), Vec::new());
+            (self.regions[index].name, self.regions[index].contents) = (name.into(), Contents::Own(Vec::new()));
         }
     }
 
     fn region_of(&self, address: u64) -> Option<(usize, i64)> {
-        let index = ((address >> REGION_SHIFT) as usize).checked_sub(1).filter(|&index| index < self.regions.len())?;
-        Some((index, address.wrapping_sub(self.starts[index]) as i64))
+        let index = ((address >> REGION_SHIFT) as usize).checked_sub(1)?;
+        Some((index, address.wrapping_sub(self.regions.get(index)?.start) as i64))
     }
 
-    /// Global, constant or parameter bytes.
+    /// Global, constant or parameter bytes. Every access is aligned, and so lies in one page.
     #[inline]
-    pub fn bytes(&mut self, address: u64, length: usize) -> Outcome<&mut [u8]> {
+    pub fn bytes(&mut self, address: u64, length: usize, will_write: bool) -> Outcome<&mut [u8]> {
         if let Some((index, offset)) = self.region_of(address) {
-            let (name, bytes) = &mut self.regions[index];
-            return within(bytes, name, offset, length);
+            let Region { name, contents, .. } = &mut self.regions[index];
+            return match contents {
+                Contents::Own(bytes) => within(bytes, name, offset, length),
+                Contents::Shared(pages) if offset < 0 || offset as usize + length > pages.length() => {
+                    Err(outside(name, pages.length(), offset, length))
+                }
+                Contents::Shared(pages) => pages
+                    .bytes(offset as usize, length, will_write)
+                    .or_else(|cause| invalid(format!("the host cannot read offset {offset} of {name}: {cause}"))),
+            };
         }
         let offset = i64::from(address as u32);
         match space_of(address) {
@@ -162,7 +220,7 @@ impl Memory {
 
     pub fn describe(&self, address: u64) -> String {
         match (self.region_of(address), space_of(address), split_shared(address)) {
-            (Some((index, offset)), ..) => format!("offset {offset} of {}", self.regions[index].0),
+            (Some((index, offset)), ..) => format!("offset {offset} of {}", self.regions[index].name),
             (_, Space::Cluster, (0, offset)) => format!("shared address {offset}"),
             (_, Space::Cluster, (rank, offset)) => format!("shared address {offset} of cluster rank {rank}"),
             _ => format!("address {address:#x}"),

@@ -12,6 +12,8 @@ use crate::number::Format;
 use crate::order::Mode;
 use crate::ptx::Operand;
 
+const SINGLE: Factor = Factor::Float(Format::F32);
+
 /// A row-major matrix. Every element type, and every sum of integer products, is exact in an `f64`.
 pub struct Matrix {
     pub columns: usize,
@@ -31,15 +33,26 @@ impl Matrix {
 
     /// Adds `a × b`. Double precision rounds once for each step along k, as the hardware does.
     pub fn accumulate(&mut self, a: &Self, b: &Self, factor: Factor) {
-        let fuses = factor == Factor::Float(Format::F64);
-        for (sums, a_row) in self.values.chunks_mut(self.columns).zip(a.values.chunks(a.columns)) {
-            for (&left, b_row) in a_row.iter().zip(b.values.chunks(b.columns)) {
-                let pairs = sums.iter_mut().zip(b_row);
-                if fuses {
-                    pairs.for_each(|(sum, &right)| *sum = left.mul_add(right, *sum));
-                } else {
-                    pairs.for_each(|(sum, &right)| *sum += left * right);
+        if factor == Factor::Float(Format::F64) {
+            self.accumulate_by::<1>(a, b, f64::mul_add);
+        } else if self.columns.is_multiple_of(16) {
+            self.accumulate_by::<16>(a, b, |left, right, sum| sum + left * right);
+        } else {
+            self.accumulate_by::<4>(a, b, |left, right, sum| sum + left * right);
+        }
+    }
+
+    /// `WIDTH` sums at a time stay in the host's registers for the whole of k.
+    fn accumulate_by<const WIDTH: usize>(&mut self, a: &Self, b: &Self, multiply_add: impl Fn(f64, f64, f64) -> f64) {
+        let (groups, b_groups) = (self.columns / WIDTH, b.values.as_chunks::<WIDTH>().0);
+        for (row, a_row) in self.values.chunks_mut(self.columns).zip(a.values.chunks(a.columns)) {
+            for (group, stored) in row.as_chunks_mut::<WIDTH>().0.iter_mut().enumerate() {
+                let mut sums = *stored;
+                for (step, &left) in a_row.iter().enumerate() {
+                    let right = &b_groups[step * groups + group];
+                    sums = std::array::from_fn(|at| multiply_add(left, right[at], sums[at]));
                 }
+                *stored = sums;
             }
         }
     }
@@ -85,7 +98,16 @@ impl Executor<'_> {
         if self.active == lanes::ALL { Ok(()) } else { invalid("this instruction needs all 32 lanes of the warp") }
     }
 
+    /// The sums of `f32`, which most mmas have, get a copy of the loops for themselves.
     pub fn gather(&self, fragment: Fragment, multiply: &Multiply, ty: Factor, registers: &[Operand]) -> Matrix {
+        match ty {
+            SINGLE => self.gather_as(fragment, multiply, SINGLE, registers),
+            _ => self.gather_as(fragment, multiply, ty, registers),
+        }
+    }
+
+    #[inline(always)]
+    fn gather_as(&self, fragment: Fragment, multiply: &Multiply, ty: Factor, registers: &[Operand]) -> Matrix {
         let (rows, columns) = fragment.shape(multiply);
         let mut matrix = Matrix::zeros(rows, columns);
         for (register, &operand) in registers.iter().enumerate() {
@@ -100,7 +122,17 @@ impl Executor<'_> {
 
     /// Writes the sums to the results, and counts the instruction.
     pub fn finish_multiply(&mut self, multiply: &Multiply, sums: &Matrix) {
-        let ty = multiply.d;
+        match multiply.d {
+            SINGLE => self.scatter_as(multiply, SINGLE, sums),
+            ty => self.scatter_as(multiply, ty, sums),
+        }
+        let counters = &mut self.device.report.counters;
+        counters.tensor_instructions += 1;
+        counters.tensor_multiply_adds += (multiply.m * multiply.n * multiply.k) as u64;
+    }
+
+    #[inline(always)]
+    fn scatter_as(&mut self, multiply: &Multiply, ty: Factor, sums: &Matrix) {
         for register in 0..self.results.len() {
             let mut row = [0; 32];
             for part in 0..ty.per_register() {
@@ -109,9 +141,6 @@ impl Executor<'_> {
             }
             self.set(register, &row);
         }
-        let counters = &mut self.device.report.counters;
-        counters.tensor_instructions += 1;
-        counters.tensor_multiply_adds += (multiply.m * multiply.n * multiply.k) as u64;
     }
 
     pub fn mma(&mut self, multiply: &Multiply) -> Outcome {

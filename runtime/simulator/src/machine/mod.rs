@@ -10,6 +10,7 @@ mod descriptor;
 mod execute;
 mod fault;
 mod heap;
+mod job;
 mod kernel;
 mod mbarrier;
 mod memory;
@@ -21,18 +22,19 @@ mod tma;
 mod warp;
 mod wgmma;
 
+use std::ops::Range;
+
 use cluster::Cluster;
 use execute::Executor;
 use fastrand::Rng;
 use fault::{Fault, Outcome};
+pub use job::Job;
 use kernel::Kernel;
 pub use memory::Memory;
-use tilewright_abi::Launch;
 use warp::Warp;
 
 use crate::order::Shadow;
-use crate::ptx::Module;
-use crate::{Error, ErrorKind, Host, Options, Report};
+use crate::{Error, ErrorKind, Report};
 
 /// As many as an H100 has.
 const MULTIPROCESSORS: u32 = 132;
@@ -57,37 +59,30 @@ struct Resident {
     warps: Vec<Warp>,
 }
 
+/// Allocations of finished clusters, which are cheaper to reuse than to fault in again.
+#[derive(Default)]
+struct Spares {
+    shadows: Vec<Shadow>,
+    registers: Vec<Vec<u64>>,
+}
+
 struct Scheduler<'a> {
     kernel: &'a Kernel<'a>,
     device: &'a mut Device,
     residents: Vec<Resident>,
-    admitted: u64,
-    /// Allocations of finished clusters, which are cheaper to reuse than to fault in again.
-    spare_shadows: Vec<Shadow>,
-    spare_registers: Vec<Vec<u64>>,
-}
-
-pub fn run(module: &Module, entry: &str, launch: &mut Launch, options: &Options, host: &Host) -> Result<Report, Error> {
-    let (kernel, mut memory) = Kernel::load(module, entry, launch, options, host)?;
-    memory.exchange_buffers(&mut launch.buffers);
-    let random = Rng::with_seed(options.seed);
-    let mut device = Device { memory, report: Report::default(), random, changed: false, maps: Default::default() };
-    let (residents, spare_shadows, spare_registers) = Default::default();
-    let outcome =
-        Scheduler { kernel: &kernel, device: &mut device, residents, admitted: 0, spare_shadows, spare_registers }
-            .run();
-    device.memory.exchange_buffers(&mut launch.buffers);
-    match outcome {
-        Ok(()) => Ok(device.report),
-        Err(error) => Err(Error { printed: device.report.printed, ..error }),
-    }
+    /// The clusters that have yet to start, by their places among all that are to run.
+    waiting: Range<u64>,
+    spares: &'a mut Spares,
+    on_cluster: &'a dyn Fn(),
+    /// Whether nobody wants the result any more.
+    is_abandoned: &'a dyn Fn() -> bool,
 }
 
 impl Scheduler<'_> {
     fn run(&mut self) -> Result<(), Error> {
         loop {
             while self.residents.len() < 2 && self.admit() {}
-            if self.residents.is_empty() {
+            if self.residents.is_empty() || (self.is_abandoned)() {
                 return Ok(());
             }
             self.device.random.shuffle(&mut self.residents);
@@ -96,8 +91,9 @@ impl Scheduler<'_> {
                 outcome.map_err(|fault| fault.into_error(self.kernel, &resident.cluster))?;
             }
             for Resident { cluster, warps } in self.residents.extract_if(.., |resident| resident.is_finished()) {
-                self.spare_shadows.push(cluster.shadow);
-                self.spare_registers.extend(warps.into_iter().map(Warp::into_registers));
+                self.spares.shadows.push(cluster.shadow);
+                self.spares.registers.extend(warps.into_iter().map(Warp::into_registers));
+                (self.on_cluster)();
                 self.device.changed = true;
             }
             self.watch_spinning()?;
@@ -105,21 +101,18 @@ impl Scheduler<'_> {
     }
 
     fn admit(&mut self) -> bool {
-        if self.admitted == self.kernel.cluster_count() {
-            return false;
-        }
+        let Some(place) = self.waiting.next() else { return false };
         let seat = (0..).find(|&seat| self.residents.iter().all(|other| other.cluster.seat != seat)).unwrap_or(0);
-        let shadow = self.spare_shadows.pop().unwrap_or_else(Shadow::new);
-        let cluster = Cluster::new(self.kernel, self.admitted, seat, shadow);
+        let shadow = self.spares.shadows.pop().unwrap_or_else(Shadow::new);
+        let cluster = Cluster::new(self.kernel, self.kernel.cluster_at(place), seat, shadow);
         let mut warps = Vec::new();
         for rank in 0..self.kernel.blocks_per_cluster() {
             for index in 0..self.kernel.warps_per_block() {
-                let registers = self.spare_registers.pop().unwrap_or_default();
+                let registers = self.spares.registers.pop().unwrap_or_default();
                 warps.push(Warp::new(self.kernel, rank, index, registers, self.device.random.u32(6..=11)));
             }
         }
         self.residents.push(Resident { cluster, warps });
-        self.admitted += 1;
         true
     }
 

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::execute::Executor;
 use super::fault::{Fault, Outcome, invalid};
-use super::memory::{number, set_number, space_of};
+use super::memory::{Memory, number, set_number, space_of};
 use crate::decode::{MapField, Space, Type};
 use crate::order::{Mode, Plane, Stamp};
 use crate::{ErrorKind, lanes};
@@ -141,6 +141,13 @@ impl TensorMap {
     }
 }
 
+/// A map is aligned to only half its size, so it may lie in two pages.
+fn map_bytes(memory: &mut Memory, address: u64) -> Outcome<Vec<u8>> {
+    let mut contents = memory.bytes(address, MAP_BYTES / 2, false)?.to_vec();
+    contents.extend_from_slice(memory.bytes(address + MAP_BYTES as u64 / 2, MAP_BYTES / 2, false)?);
+    Ok(contents)
+}
+
 /// The maps in global memory that have been released to the tensor map proxy.
 #[derive(Default)]
 pub struct Published {
@@ -201,10 +208,10 @@ impl Executor<'_> {
     pub fn acquire_map(&mut self) -> Outcome {
         let addresses = self.addresses(0, Space::Generic, MAP_BYTES)?;
         for lane in lanes::each(self.active) {
-            let contents = self.device.memory.bytes(addresses[lane], MAP_BYTES)?;
+            let contents = map_bytes(&mut self.device.memory, addresses[lane])?;
             let acquired = self.cluster.blocks[self.warp.rank as usize].maps.entry(addresses[lane]).or_default();
             if acquired.contents != contents {
-                *acquired = Acquired { contents: contents.to_vec(), fences: Vec::new() };
+                *acquired = Acquired { contents, fences: Vec::new() };
             }
             let stamp = self.warp.knowledge.stamp(1 << lane);
             if !acquired.fences.iter().any(|earlier| (earlier.agent, earlier.lanes) == (stamp.agent, stamp.lanes)) {
@@ -217,7 +224,7 @@ impl Executor<'_> {
     /// The map at `address`, as a copy by `lane` sees it.
     pub fn tensor_map(&mut self, address: u64, lane: usize, rank: usize) -> Outcome<TensorMap> {
         let place = self.device.memory.describe(address);
-        let contents = &*self.device.memory.bytes(address, MAP_BYTES)?;
+        let contents = &map_bytes(&mut self.device.memory, address)?[..];
         let (published, observer) = (&self.device.maps, self.warp.knowledge.observer(lane));
         let is_current = |acquired: &Acquired| {
             acquired.contents == contents && acquired.fences.iter().any(|&at| observer.knows_any(at, Plane::Happened))

@@ -1,5 +1,7 @@
 //! `wgmma`. Each warp computes its 16 rows at once; registers and shared memory then count as busy until its wait.
 
+use std::sync::OnceLock;
+
 use super::descriptor::Descriptor;
 use super::execute::Executor;
 use super::fault::{Fault, Outcome, invalid, line_name};
@@ -8,6 +10,7 @@ use super::mma::{Fragment, Matrix};
 use crate::ErrorKind;
 use crate::decode::{Factor, Multiply, Op};
 use crate::lanes::ALL;
+use crate::number::Format;
 use crate::order::{Access, Knowledge, Mode, Record, Stamp};
 use crate::ptx::Operand;
 
@@ -81,6 +84,13 @@ struct Slice {
     extent: usize,
     /// How far a step along m or n, and one along k, goes in the matrix to fill.
     steps: [usize; 2],
+}
+
+/// The value of each code of a 16-bit float. Looking one up is several times faster than decoding it.
+fn table_of_halves(ty: Factor) -> Option<&'static [f32; 1 << 16]> {
+    static TABLES: [OnceLock<Vec<f32>>; 2] = [const { OnceLock::new() }; 2];
+    let which = [Format::F16, Format::BF16].into_iter().position(|format| ty == Factor::Float(format))?;
+    TABLES[which].get_or_init(|| (0..1 << 16).map(|code| ty.decode(code) as f32).collect()).first_chunk()
 }
 
 impl Executor<'_> {
@@ -171,7 +181,7 @@ impl Executor<'_> {
         let record = Record { stamp, pc: self.pc, mode: Mode::PROXY_READ };
         let mut access = Access::new(record, self.warp.knowledge.observer(0), true);
         let (size, [outer_step, k_step]) = (slice.ty.bits() / 8, slice.steps);
-        let (per_chunk, k) = (16 / size, 32 / size);
+        let (per_chunk, k, halves) = (16 / size, 32 / size, table_of_halves(slice.ty));
         let (rows, chunks, step) =
             if slice.transposed { (k, slice.extent / per_chunk, outer_step) } else { (slice.extent, 2, k_step) };
         for (row, chunk) in (0..rows).flat_map(|row| (0..chunks).map(move |chunk| (row, chunk))) {
@@ -182,8 +192,13 @@ impl Executor<'_> {
             };
             let address = shared_address(self.warp.rank as usize, address as usize);
             let bytes = self.cluster.read(&mut self.device.memory, &mut access, address, 16)?;
-            for (index, element) in bytes.chunks(size).enumerate() {
-                matrix.values[start + (chunk * per_chunk + index) * step] = slice.ty.decode(number(element));
+            let values = matrix.values[start + chunk * per_chunk * step..].iter_mut().step_by(step);
+            match halves {
+                Some(halves) => {
+                    let codes = bytes.as_chunks().0.iter().map(|&pair| u16::from_le_bytes(pair));
+                    codes.zip(values).for_each(|(code, value)| *value = halves[usize::from(code)].into());
+                }
+                None => bytes.chunks(size).zip(values).for_each(|(code, value)| *value = slice.ty.decode(number(code))),
             }
         }
         self.device.report.counters.shared_bytes_read += 32 * slice.extent as u64;

@@ -1,10 +1,13 @@
 //! The accesses to each byte that a later access might conflict with.
+//!
+//! Copies and mmas touch aligned chunks of 16 bytes, so a chunk has one cell until its bytes' histories differ.
 
 use rustc_hash::FxHashMap;
 
 use super::{Observer, Plane, Stamp};
 
-const PAGE: usize = 256;
+const CHUNK: usize = 16;
+const CHUNKS_IN_A_PAGE: u64 = 16;
 /// Below this many records, collecting the dead ones is not worth a pass over every cell.
 const MIN_COLLECTION: usize = 1 << 21;
 
@@ -42,6 +45,11 @@ struct Cell {
     strong: u32,
     /// TMA's reductions. They are atomic with each other, but not with the atomics of threads, whose proxy differs.
     reductions: u32,
+}
+
+impl Cell {
+    /// In place of a list of writes, marks a chunk whose bytes have their own cells. `reads` then says where.
+    const SPLIT: u32 = u32::MAX;
 }
 
 pub struct Access<'a> {
@@ -85,9 +93,13 @@ pub enum Conflict {
 }
 
 pub struct Shadow {
+    /// Where each page's chunks start in `chunks`.
     pages: FxHashMap<u64, usize>,
-    last_page: (u64, usize),
-    cells: Vec<Cell>,
+    /// The last page looked up in global memory, and in shared memory. A copy goes back and forth between the two.
+    last_pages: [(u64, usize); 2],
+    chunks: Vec<Cell>,
+    split_chunks: Vec<[Cell; CHUNK]>,
+    unused_split_chunks: Vec<u32>,
     /// Each record with the next in its list.
     nodes: Vec<(Record, u32)>,
     /// The first node of the current instruction.
@@ -97,16 +109,26 @@ pub struct Shadow {
 
 impl Shadow {
     pub fn new() -> Self {
-        let (pages, nodes) = (FxHashMap::default(), vec![Default::default()]);
-        Self { pages, last_page: (u64::MAX, 0), cells: Vec::new(), nodes, fresh: 1, collect_at: MIN_COLLECTION }
+        Self {
+            pages: FxHashMap::default(),
+            last_pages: [(u64::MAX, 0); 2],
+            chunks: Vec::new(),
+            split_chunks: Vec::new(),
+            unused_split_chunks: Vec::new(),
+            nodes: vec![Default::default()],
+            fresh: 1,
+            collect_at: MIN_COLLECTION,
+        }
     }
 
     /// Forgets every access, but keeps the allocations.
     pub fn clear(&mut self) {
         self.pages.clear();
-        self.cells.clear();
+        self.chunks.clear();
+        self.split_chunks.clear();
+        self.unused_split_chunks.clear();
         self.nodes.truncate(1);
-        (self.last_page, self.collect_at) = ((u64::MAX, 0), MIN_COLLECTION);
+        (self.last_pages, self.collect_at) = ([(u64::MAX, 0); 2], MIN_COLLECTION);
     }
 
     pub fn begin_instruction(&mut self) {
@@ -122,34 +144,84 @@ impl Shadow {
         let mut done = 0;
         while done < old.len() {
             let here = address + done as u64;
-            let start = self.cell_index(here);
-            let cells = &self.cells[start..][..(old.len() - done).min(PAGE - here as usize % PAGE)];
-            let before = cells[0];
-            let length = cells.iter().take_while(|&&cell| cell == before).count();
-            let after = match access.last {
-                Some((last, after)) if last == before => after,
-                _ => {
-                    let unchanged = || new.get(done..done + length) == Some(&old[done..done + length]);
-                    self.step(access, before, unchanged).map_err(|conflict| (here, conflict))?
-                }
-            };
-            self.cells[start..start + length].fill(after);
-            done += length;
+            let end = old.len().min(done + CHUNK - here as usize % CHUNK);
+            let (old, new) = (&old[done..end], new.get(done..end).unwrap_or_default());
+            let chunk = self.chunk_index(here, access.in_shared);
+            let before = self.chunks[chunk];
+            if old.len() == CHUNK && before.writes != Cell::SPLIT {
+                self.chunks[chunk] = self.changed(access, before, old, new).map_err(|conflict| (here, conflict))?;
+            } else {
+                self.access_bytes(access, chunk, here, old, new)?;
+            }
+            done = end;
         }
         Ok(())
     }
 
-    #[inline]
-    fn cell_index(&mut self, address: u64) -> usize {
-        let page = address / PAGE as u64;
-        if self.last_page.0 != page {
-            let start = *self.pages.entry(page).or_insert_with(|| {
-                self.cells.resize(self.cells.len() + PAGE, Cell::default());
-                self.cells.len() - PAGE
-            });
-            self.last_page = (page, start);
+    /// The same within one chunk, byte by byte.
+    fn access_bytes(
+        &mut self,
+        access: &mut Access,
+        chunk: usize,
+        address: u64,
+        old: &[u8],
+        new: &[u8],
+    ) -> Result<(), (u64, Conflict)> {
+        let (split, first) = (self.split(chunk), address as usize % CHUNK);
+        let mut done = 0;
+        while done < old.len() {
+            let cells = &self.split_chunks[split][first + done..first + old.len()];
+            let before = cells[0];
+            let run = done..done + cells.iter().take_while(|&&cell| cell == before).count();
+            let after = self.changed(access, before, &old[run.clone()], new.get(run.clone()).unwrap_or_default());
+            let after = after.map_err(|conflict| (address + done as u64, conflict))?;
+            self.split_chunks[split][first + run.start..first + run.end].fill(after);
+            done = run.end;
         }
-        self.last_page.1 + address as usize % PAGE
+        let cells = &mut self.split_chunks[split];
+        if first + old.len() == CHUNK && cells.iter().all(|&cell| cell == cells[0]) {
+            self.chunks[chunk] = std::mem::take(cells)[0];
+            self.unused_split_chunks.push(split as u32);
+        }
+        Ok(())
+    }
+
+    /// Gives each byte of a chunk a cell, and says where those are.
+    fn split(&mut self, chunk: usize) -> usize {
+        let whole = self.chunks[chunk];
+        if whole.writes == Cell::SPLIT {
+            return whole.reads as usize;
+        }
+        let place = self.unused_split_chunks.pop().unwrap_or_else(|| {
+            self.split_chunks.push(Default::default());
+            self.split_chunks.len() as u32 - 1
+        });
+        self.split_chunks[place as usize] = [whole; CHUNK];
+        self.chunks[chunk] = Cell { writes: Cell::SPLIT, reads: place, ..Cell::default() };
+        place as usize
+    }
+
+    #[inline]
+    fn changed(&mut self, access: &mut Access, before: Cell, old: &[u8], new: &[u8]) -> Result<Cell, Conflict> {
+        match access.last {
+            Some((last, after)) if last == before => Ok(after),
+            _ => self.step(access, before, || old == new),
+        }
+    }
+
+    #[inline]
+    fn chunk_index(&mut self, address: u64, in_shared: bool) -> usize {
+        let chunk = address / CHUNK as u64;
+        let (page, last_page) = (chunk / CHUNKS_IN_A_PAGE, &mut self.last_pages[usize::from(in_shared)]);
+        if last_page.0 != page {
+            let start = *self.pages.entry(page).or_insert_with(|| {
+                let start = self.chunks.len();
+                self.chunks.resize(start + CHUNKS_IN_A_PAGE as usize, Cell::default());
+                start
+            });
+            *last_page = (page, start);
+        }
+        last_page.1 + (chunk % CHUNKS_IN_A_PAGE) as usize
     }
 
     fn step(&mut self, access: &mut Access, cell: Cell, unchanged: impl Fn() -> bool) -> Result<Cell, Conflict> {
@@ -226,7 +298,8 @@ impl Shadow {
         let old = std::mem::replace(&mut self.nodes, vec![Default::default()]);
         let mut moved = vec![0; old.len()];
         let mut seen = FxHashMap::default();
-        let cells = self.cells.iter_mut();
+        let whole_chunks = self.chunks.iter_mut().filter(|cell| cell.writes != Cell::SPLIT);
+        let cells = whole_chunks.chain(self.split_chunks.as_flattened_mut());
         for head in cells.flat_map(|Cell { writes, reads, strong, reductions }| [writes, reads, strong, reductions]) {
             if *head != 0 && moved[*head as usize] == 0 {
                 moved[*head as usize] = self.nodes.len() as u32;
@@ -243,7 +316,8 @@ impl Shadow {
             }
             *head = moved[*head as usize];
         }
-        self.collect_at = MIN_COLLECTION.max(2 * self.nodes.len()).max(self.cells.len() / 4);
+        let cell_count = self.chunks.len() + CHUNK * self.split_chunks.len();
+        self.collect_at = MIN_COLLECTION.max(2 * self.nodes.len()).max(cell_count / 4);
     }
 }
 

@@ -19,6 +19,7 @@
 //!
 //! A descriptor that the load warp [updates](super::update) starts blank, and its witness says nothing.
 
+use tilewright_abi::descriptor_pool::{FOR_LOADS, FOR_STORES};
 use tilewright_ir::IntPredicate::{Eq, Ne, Ult};
 use tilewright_ir::ops::TensorMaps;
 use tilewright_ir::plan::{Attached, SharedRange, Task};
@@ -280,8 +281,8 @@ impl<'t> Pool<'t> {
     /// The global address of a byte of a slot. The first call declares the pool.
     fn address_in(self, slot: Value, start: i64) -> Value {
         let t = self.t;
-        let purpose = if self.task() == Task::Load { "loads" } else { "stores" };
-        let name = format!("{purpose}${}", t.entry.sym_name());
+        let prefix = if self.task() == Task::Load { FOR_LOADS } else { FOR_STORES };
+        let name = format!("{prefix}{}", t.entry.sym_name());
         t.symbols.bytes(t, &name, self.rows() * self.count() * SLOT_BYTES, None, DESCRIPTOR_BYTES, Linkage::Internal);
         t.add(t.add(t.symbol_address(&name), t.resize(slot, Element::I64, false)), t.i64(start))
     }
