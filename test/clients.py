@@ -1,6 +1,7 @@
 """Real clients against our tools: cuTile Python with `tile-as` on PATH as its `tileiras`, and nvcc's bytecode."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -55,6 +56,24 @@ class Clients(unittest.TestCase):
         for device in ("interp", "sim --arch sm_80", "sim --arch sm_90"):
             with self.subTest(device):
                 self.assertIn("all 1100 elements match", self.call(*f"{run} {device}".split()))
+
+    def test_cmake_builds_one_executable_through_us(self):
+        nvcc = self.call(sys.executable, "-m", "tilewright", "link", "toolkit", "--nvcc", NVCC).strip()
+        self.call("cmake", "-S", ROOT / "examples/cmake", "-B", "build", f"-DCMAKE_CUDA_COMPILER={nvcc}")
+        # That toolkit has no other tile compiler.
+        self.assertFalse(NVCC.with_name("tileiras").exists())
+        self.call("cmake", "--build", "build")
+        self.assertIn(b".text.saxpy", (self.folder / "build/saxpy").read_bytes())
+
+    def test_flashinfer_finds_its_gpu_in_the_help(self):
+        for arch in ("sm_80", "sm_90", "sm_100", "sm_120", "sm_121"):
+            self.assertRegex(self.call("tile-as", "--help"), rf"={arch}\b")
+
+    def test_tritons_autotuner_reads_the_shared_memory_that_is_missing(self):
+        source = ROOT / "test/passes/sched-allocate/fails_without_room.mlir"
+        done = subprocess.run(["tile-opt", source, "--sched-allocate"], capture_output=True, text=True)
+        used, most = re.search(r"uses too much shared data \(0x(\w+) bytes, 0x(\w+) max", done.stderr).groups()
+        self.assertGreater(int(used, 16), int(most, 16))
 
 
 if __name__ == "__main__":

@@ -34,7 +34,7 @@ fn main() {
     cc::Build::new()
         .cpp(true)
         .std("c++17")
-        .files(["shim/dialects.cpp", "shim/passes.cpp", "shim/nvptx.cpp"])
+        .files(["shim/dialects.cpp", "shim/passes.cpp", "shim/nvptx.cpp", "shim/glibc.cpp"])
         .includes([&out, Path::new(INCLUDE)])
         .define("NDEBUG", None)
         .flags(["-fno-rtti", "-fno-exceptions"])

@@ -63,24 +63,64 @@ pub fn attach_target(module: Op, options: &Options) {
     tilewright_lowering::set_dynamic_shared(module, options.dynamic_shared);
 }
 
-/// Compiles a module that has reached the GPU or NVVM stage elsewhere.
-pub(crate) fn resume(
+/// Compiles on from the text of a stage after [`Emit::Tile`], to a later one.
+pub fn resume(
     source: Source,
+    reached: Emit,
     signatures: Vec<Signature>,
     emit: Emit,
     options: &Options,
 ) -> Result<Output, Diagnostic> {
     contained(|| {
-        let session = Session::default();
-        let module = session.parse(&String::from_utf8_lossy(source.bytes), source.name)?;
-        if !module.body().ops().iter().map(|op| op.kind()).eq([Kind::GpuModule]) {
-            return Err(error(format!(
-                "{} is not one gpu.module: run tile-to-scheduled and scheduled-to-gpu",
-                source.name
-            )));
+        let text = source.text().ok_or_else(|| error(format!("{} is not text", source.name)))?;
+        if matches!(reached, Emit::Llvm | Emit::Ptx) {
+            let backend = Backend { target: options.arch.0, libdevice: None, line_info: false, debug_info: false };
+            let ptx = match reached {
+                Emit::Llvm => {
+                    with_manifest(&backend.ptx_from_llvm(&text, source.name).map_err(error)?, &signatures, options)
+                }
+                _ => text.into_owned(),
+            };
+            let (bytes, ptxas_report) = from_ptx(ptx, &signatures, emit, options)?;
+            return Ok(Output { bytes, signatures, ptxas_report, ..Output::default() });
         }
-        Compilation { session: &session, module: *module, first: Stage::Nvvm, signatures, options }.run(emit)
+        let session = Session::default();
+        let module = session.parse(&text, source.name)?;
+        let is_gpu_module = module.body().ops().iter().map(|op| op.kind()).eq([Kind::GpuModule]);
+        let first = match reached {
+            Emit::Scheduled if is_gpu_module => return Err(error(format!("{} is past being scheduled", source.name))),
+            Emit::Scheduled => Stage::Gpu,
+            _ if is_gpu_module => Stage::Nvvm,
+            _ => {
+                let advice = "run tile-to-scheduled and scheduled-to-gpu";
+                return Err(error(format!("{} is not one gpu.module: {advice}", source.name)));
+            }
+        };
+        Compilation { session: &session, module: *module, first, signatures, options }.run(emit)
     })
+}
+
+fn with_manifest(code: &str, signatures: &[Signature], options: &Options) -> String {
+    let manifest = Manifest { arch: options.arch.0.to_string(), kernels: signatures.to_vec() };
+    format!("{}\n{code}", manifest.to_comment())
+}
+
+/// The PTX itself, a cubin or a fatbin, and the report of ptxas.
+fn from_ptx(
+    ptx: String,
+    signatures: &[Signature],
+    emit: Emit,
+    options: &Options,
+) -> Result<(Vec<u8>, Option<String>), Diagnostic> {
+    if emit == Emit::Ptx {
+        return Ok((ptx.into_bytes(), None));
+    }
+    let cubin = assemble(&ptx, options)?;
+    let bytes = match emit {
+        Emit::Fatbin => assemble::pack(&[Image { arch: options.arch, ptx, cubin: cubin.bytes }], signatures)?,
+        _ => cubin.bytes,
+    };
+    Ok((bytes, Some(cubin.report)))
 }
 
 /// Compiles a program for several architectures, in place of `options.arch`, to one fatbin. Needs ptxas and fatbinary.
@@ -160,16 +200,8 @@ impl Compilation<'_> {
             Emit::Gpu => self.lower(Stage::Gpu).map(|()| self.text())?,
             Emit::Nvvm => self.lower(Stage::Nvvm).map(|()| self.text())?,
             Emit::Llvm => self.backend()?.llvm(self.module).map_err(error)?,
-            Emit::Ptx => self.ptx()?,
-            Emit::Cubin | Emit::Fatbin => {
-                let ptx = self.ptx()?;
-                let cubin = assemble(&ptx, self.options)?;
-                let bytes = if emit == Emit::Fatbin {
-                    assemble::pack(&[Image { arch: self.options.arch, ptx, cubin: cubin.bytes }], &self.signatures)?
-                } else {
-                    cubin.bytes
-                };
-                return Ok((bytes, Some(cubin.report)));
+            Emit::Ptx | Emit::Cubin | Emit::Fatbin => {
+                return from_ptx(self.ptx()?, &self.signatures, emit, self.options);
             }
             Emit::TileIrBc => return Ok((tilewright_bytecode::write(self.module)?, None)),
         };
@@ -214,7 +246,6 @@ impl Compilation<'_> {
         } else {
             self.backend()?.ptx(self.module).map_err(error)?
         };
-        let manifest = Manifest { arch: target.to_string(), kernels: self.signatures.clone() };
-        Ok(format!("{}\n{code}", manifest.to_comment()))
+        Ok(with_manifest(&code, &self.signatures, self.options))
     }
 }

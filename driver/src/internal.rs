@@ -4,7 +4,7 @@ use tilewright_ir::ops::Entry;
 use tilewright_ir::{Op, Session};
 use tilewright_lowering::explain::{self, Estimate, Gpu, Launch};
 
-pub use crate::compile::attach_target;
+pub use crate::compile::{attach_target, resume};
 use crate::contain::contained;
 use crate::{Diagnostic, Kernel, Source, compile, error};
 

@@ -55,7 +55,8 @@ impl Lowering {
         }
         let text = text(module)?;
         let source = Source { name: NAME, bytes: text.as_bytes() };
-        let mut output = crate::compile::resume(source, self.checked.signatures.clone(), emit, &self.options)?;
+        let mut output =
+            crate::compile::resume(source, Emit::Gpu, self.checked.signatures.clone(), emit, &self.options)?;
         output.warnings.splice(..0, self.checked.warnings.iter().cloned());
         Ok(output)
     }

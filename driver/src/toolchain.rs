@@ -22,8 +22,9 @@ pub enum Component {
 
 impl Component {
     /// Where the component is. Each is looked for once, when first needed: under `$TILEWRIGHT_CUDA` alone if that is
-    /// set; else in a `.toolchain` folder above the executable, beside the ptxas on `PATH`, under `$CUDA_HOME`,
-    /// `$CUDA_PATH` and `/usr/local/cuda`, then in pip's packages for each Python on `PATH`.
+    /// set; else in a `.toolchain` folder above the executable, among the packages of a wheel, beside the ptxas on
+    /// `PATH`, under `$CUDA_HOME`, `$CUDA_PATH` and `/usr/local/cuda`, then in pip's packages for each Python on
+    /// `PATH`.
     pub fn path(self) -> Option<&'static Path> {
         static FOUND: [OnceLock<Option<PathBuf>>; 3] = [const { OnceLock::new() }; 3];
         let search = || toolkits().find_map(|toolkit| toolkit.join(self.place()).canonicalize().ok());
@@ -61,6 +62,8 @@ fn toolkits() -> Box<dyn Iterator<Item = PathBuf>> {
     }
     let executable = env::current_exe().unwrap_or_default();
     let checkout = executable.ancestors().map(|folder| folder.join(".toolchain")).find(|folder| folder.is_dir());
+    // A wheel has the executable in `tilewright/bin`, and its dependencies beside `tilewright`.
+    let wheel = executable.ancestors().nth(3).map(|packages| packages.join("nvidia/cu13"));
     let path: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
     let on_path = path.clone().into_iter().filter_map(|bin| {
         let ptxas = bin.join("ptxas").canonicalize().ok()?;
@@ -69,7 +72,7 @@ fn toolkits() -> Box<dyn Iterator<Item = PathBuf>> {
     let installed = [folder("CUDA_HOME"), folder("CUDA_PATH"), Some("/usr/local/cuda".into())].into_iter().flatten();
     let pythons = path.into_iter().filter_map(|bin| Some(bin.parent()?.to_owned()));
     let pip = pythons.chain(folder("HOME").map(|home| home.join(".local"))).flat_map(pip_toolkits);
-    Box::new(checkout.into_iter().flat_map(pip_toolkits).chain(on_path).chain(installed).chain(pip))
+    Box::new(checkout.into_iter().flat_map(pip_toolkits).chain(wheel).chain(on_path).chain(installed).chain(pip))
 }
 
 fn pip_toolkits(prefix: PathBuf) -> impl Iterator<Item = PathBuf> {

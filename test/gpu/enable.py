@@ -46,9 +46,35 @@ def check_torch_against_the_simulator() -> None:
     assert "registers" in tilewright.explain(ct.kernel(scale), (x.cuda(), on_gpu, 2.0))
 
 
+def check_custom_op_graph_and_compile() -> None:
+    kernel = ct.kernel(scale)
+
+    def doubled(x: torch.Tensor) -> torch.Tensor:
+        out = torch.empty_like(x)
+        ct.launch(torch.cuda.current_stream(), (2,), kernel, (x, out, 2.0))
+        return out
+
+    op = torch.library.custom_op("check::doubled", doubled, mutates_args=())
+    op.register_fake(torch.empty_like)
+    op.register_autograd(lambda context, gradient: op(gradient.contiguous()))
+    x = torch.randn(8, 64, device="cuda", requires_grad=True)
+    torch.compile(lambda x: op(x.sin()).sum(), fullgraph=True)(x).backward()
+    torch.testing.assert_close(x.grad, 2 * x.cos())
+
+    x = x.detach()
+    torch.testing.assert_close(torch.compile(lambda x: doubled(x.sin()) + 1)(x), 2 * x.sin() + 1)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        out = op(op(x))
+    x.normal_()
+    graph.replay()
+    torch.testing.assert_close(out, 4 * x)
+
+
 if __name__ == "__main__":
     tilewright.enable()
     check_cupy()
     check_torch_against_the_simulator()
+    check_custom_op_graph_and_compile()
     assert "Tilewright" in _compile._get_compiler_version_string()
     print(f"enable() works with CuPy and PyTorch on {torch.cuda.get_device_name()}")

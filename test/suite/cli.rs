@@ -8,12 +8,14 @@ mod output;
 mod pass_order;
 mod released;
 mod run;
+mod stages;
 mod store_order;
 mod symbols;
 mod targets;
 mod tile_ir;
 mod timing;
 mod translate;
+mod workbench;
 
 use std::fs::{self, File};
 use std::path::PathBuf;
@@ -30,12 +32,14 @@ use self::output::*;
 use self::pass_order::*;
 use self::released::*;
 use self::run::*;
+use self::stages::*;
 use self::store_order::*;
 use self::symbols::*;
 use self::targets::*;
 use self::tile_ir::*;
 use self::timing::*;
 use self::translate::*;
+use self::workbench::*;
 use crate::arrays::Format;
 use crate::process::{self, Ended};
 
@@ -146,6 +150,15 @@ pub fn trials() -> Vec<Trial> {
         run_reports_faults_at_their_source
         run_shows_what_was_printed_before_a_fault
         run_gives_up_after_the_timeout
+        every_printed_stage_gives_the_same_ptx
+        printed_ptx_goes_on_to_a_fatbin
+        an_edited_stage_runs_as_edited
+        a_stage_that_cannot_go_on_is_refused
+        each_tool_completes_its_options
+        the_language_server_reports_our_verifiers_errors
+        run_names_the_authors_mistakes
+        run_takes_chosen_blocks
+        run_estimates_and_ranks_with_no_arrays
         tileiras_answers_probes
         tileiras_compiles_as_clients_ask
         tileiras_errors_are_as_clients_parse_them

@@ -1,6 +1,6 @@
 """Compares the cost model with the times that plans.py measured. Needs no GPU.
 
-    judge_model.py OUT NAME path/to/examples/estimate
+    judge_model.py OUT NAME path/to/examples/estimate --gpu h100
 
 NAME is the compiler that plans.py swept, and `cargo build --example estimate` makes the executable.
 """
@@ -14,32 +14,46 @@ from dataclasses import dataclass
 from pathlib import Path
 
 NEAR_THE_BEST = 1.05
+TOLERANCE = 0.2
 
 
 @dataclass
 class Verdict:
-    """Of one configuration, with its own hints."""
+    """Of one configuration, with its own hints. Times are in microseconds."""
 
-    # The estimate over the measured time.
-    ratio: float
-    # The measured time over the least under any hints.
-    slowdown: float
+    estimated: float
+    measured: float
+    # The least under any of the hints that were swept.
+    least: float
     is_hinted: bool
+    bound: str
+
+    @property
+    def ratio(self) -> float:
+        return self.estimated / self.measured
 
 
-def estimates(executable: Path, folder: Path, rows: list[dict]) -> list[dict]:
+def estimates(executable: Path, gpu: str, folder: Path, rows: list[dict]) -> list[dict]:
     def request(row: dict) -> str:
-        grid = [*row["grid"], 1, 1][:3]
-        source = str(folder / row["source"])
-        return json.dumps({"source": source, "hints": [], "grid": grid, "arguments": row["arguments"]})
+        grid, source = [*row["grid"], 1, 1][:3], str(folder / row["source"])
+        return json.dumps({"source": source, "gpu": gpu, "grid": grid, "arguments": row["arguments"]})
 
     requests = "\n".join(map(request, rows))
     answers = subprocess.run(executable, input=requests, capture_output=True, text=True, check=True).stdout
     return [json.loads(line) for line in answers.splitlines()]
 
 
-def share_near_the_best(verdicts: list[Verdict]) -> str:
-    return f"{sum(verdict.slowdown <= NEAR_THE_BEST for verdict in verdicts)} of {len(verdicts)}"
+def share(outcomes: list[bool]) -> str:
+    return f"{sum(outcomes)} of {len(outcomes)}"
+
+
+def fastest(verdicts: list[Verdict]) -> Verdict:
+    return min(verdicts, key=lambda verdict: verdict.measured)
+
+
+def ranking_loss(verdicts: list[Verdict]) -> float:
+    """How many times slower than the fastest configuration is the one with the least estimate."""
+    return min(verdicts, key=lambda verdict: verdict.estimated).measured / fastest(verdicts).measured
 
 
 def main() -> None:
@@ -47,22 +61,29 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     parser.add_argument("name")
     parser.add_argument("estimate", type=Path)
+    parser.add_argument("--gpu", required=True, help="the card that was measured, as `tile-run --estimate` names it")
     args = parser.parse_args()
     measured = json.loads((args.out / "times.json").read_text())
-    by_workload = defaultdict(list)
-    for row, estimate in zip(measured["rows"], estimates(args.estimate, args.out, measured["rows"]), strict=True):
+    rows, by_workload = measured["rows"], defaultdict(list)
+    for row, estimate in zip(rows, estimates(args.estimate, args.gpu, args.out, rows), strict=True):
         times = {variant: time for variant, time in row["microseconds"].items() if variant.split()[0] == args.name}
-        own = times[args.name]
-        verdict = Verdict(estimate["microseconds"] / own, own / min(times.values()), not row["label"].endswith("{}"))
+        is_hinted = not row["label"].endswith("{}")
+        verdict = Verdict(estimate["microseconds"], times[args.name], min(times.values()), is_hinted, estimate["bound"])
         by_workload[row["workload"]].append(verdict)
 
-    print(f"{measured['gpu']:26} estimate/measured   within 5% of the best hints")
+    print(f"{measured['gpu']:26}  fastest, µs  estimate/measured  ranked first/fastest  bound")
     for workload, verdicts in by_workload.items():
-        print(f"{workload:26} {statistics.median(v.ratio for v in verdicts):17.2f}   {share_near_the_best(verdicts)}")
-    verdicts = [verdict for verdicts in by_workload.values() for verdict in verdicts]
-    print(f"median error {statistics.median(abs(v.ratio - 1) for v in verdicts):.1%} over {len(verdicts)}")
-    print(f"within 5% of the best hints: {share_near_the_best([v for v in verdicts if not v.is_hinted])} with no hints")
-    print(f"and {share_near_the_best([v for v in verdicts if v.is_hinted])} whose own hints narrow the choice")
+        best = fastest(verdicts)
+        print(f"{workload:26} {best.measured:12.1f} {best.ratio:18.2f} {ranking_loss(verdicts):21.2f}  {best.bound}")
+    workloads = list(by_workload.values())
+    verdicts = [verdict for verdicts in workloads for verdict in verdicts]
+    print("workloads within 20%:", share([abs(fastest(w).ratio - 1) <= TOLERANCE for w in workloads]))
+    print("configurations within 20%:", share([abs(v.ratio - 1) <= TOLERANCE for v in verdicts]))
+    print(f"median error: {statistics.median(abs(v.ratio - 1) for v in verdicts):.1%}")
+    print("ranking within 5%:", share([ranking_loss(w) <= NEAR_THE_BEST for w in workloads if len(w) > 1]))
+    for is_hinted, words in ((False, "with no hints"), (True, "whose own hints narrow the choice")):
+        plans = [v.measured <= NEAR_THE_BEST * v.least for v in verdicts if v.is_hinted == is_hinted]
+        print(f"plans within 5% of the best hints, {words}:", share(plans))
 
 
 if __name__ == "__main__":

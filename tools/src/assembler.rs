@@ -25,8 +25,7 @@ struct Command {
     /// The file to write
     #[arg(short, long, value_name = "FILE", default_value = "elf.o")]
     output_file: PathBuf,
-    /// The GPU architecture: sm_75, 80, 86, 87, 88, 89, 90, 100, 103, 107, 110, 120 or 121
-    #[arg(long, visible_alias = "arch", value_name = "ARCH", default_value_t)]
+    #[arg(long, visible_alias = "arch", value_name = "ARCH", default_value_t, help = architectures_help())]
     gpu_name: Arch,
     /// How hard ptxas optimises, from 0 to 3
     #[arg(short = 'O', long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u8).range(0..=3))]
@@ -47,6 +46,12 @@ struct Command {
     remarks: Remarks,
     #[command(flatten)]
     foreign: Foreign,
+}
+
+/// Spelled as LLVM lists an option's values, because FlashInfer looks for `=sm_90` to learn that a GPU is supported.
+fn architectures_help() -> String {
+    let values: Vec<_> = Arch::all().map(|arch| format!("={arch}")).collect();
+    format!("The GPU architecture: {}", values.join(" "))
 }
 
 #[derive(clap::Args)]

@@ -13,6 +13,7 @@ pub mod numbers;
 mod opt;
 mod report;
 mod run;
+mod stages;
 mod template;
 mod translate;
 
@@ -21,6 +22,7 @@ use std::io::IsTerminal;
 use std::path::Path;
 use std::process::ExitCode;
 
+use clap_complete::Shell;
 use tilewright::Component;
 use tracing_subscriber::filter::LevelFilter;
 use tracing_subscriber::fmt::format::FmtSpan;
@@ -32,6 +34,8 @@ pub enum Tool {
     /// cuTile looks for it beside `tileiras`, to dump programs as text.
     #[strum(serialize = "tileirdisasm")]
     Disassemble,
+    #[strum(serialize = "tile-lsp-server")]
+    LanguageServer,
     #[strum(serialize = "tile-opt")]
     Opt,
     #[strum(serialize = "tile-run")]
@@ -52,6 +56,7 @@ pub fn main(default: Tool) -> ExitCode {
     let outcome = start_tracing().and_then(|()| match Tool::invoked().unwrap_or(default) {
         Tool::As => assembler::main(),
         Tool::Disassemble => assembler::disassemble(),
+        Tool::LanguageServer => opt::serve(),
         Tool::Opt => opt::main(),
         Tool::Run => run::main(),
         Tool::Translate => translate::main(),
@@ -83,24 +88,36 @@ fn start_tracing() -> anyhow::Result<()> {
 
 const HINTS_VARIABLE: &str = "TILEWRIGHT_HINTS";
 
-/// Clients key their caches on this, so it names all that decides our output: this very build, ptxas, and any hints.
+/// Clients key their caches on this, so it names all that decides our output: this build, the toolkit, and any hints.
 fn version() -> String {
     let build = buildid::build_id().map_or("unknown".into(), hex::encode);
     let &(major, minor) = tilewright::BYTECODE_VERSIONS.iter().max().expect("some bytecode version is supported");
-    let ptxas = Component::Ptxas.path().map_or("not found".into(), Path::to_string_lossy);
+    let [ptxas, libdevice] = [Component::Ptxas, Component::Libdevice]
+        .map(|component| component.path().map_or("not found".into(), Path::to_string_lossy));
     let hints = env::var(HINTS_VARIABLE).map_or(String::new(), |hints| format!("\nhints: {hints}"));
     format!(
         "(Tilewright) {}, build {build}\nTile IR bytecode up to release {major}.{minor}, V{major}.{minor}.0\n\
-         ptxas: {ptxas}{hints}",
+         ptxas: {ptxas}\nlibdevice: {libdevice}{hints}",
         env!("CARGO_PKG_VERSION")
     )
 }
 
-/// Parses a command line, or exits after an error, the help or the version. The version is worked out only if it is
-/// asked for.
+/// Parses a command line, or exits after an error, the help, the version or completions. The version is worked out
+/// only if it is asked for.
 fn parse<T: clap::Parser>(arguments: impl IntoIterator<Item = std::ffi::OsString>) -> anyhow::Result<T> {
-    let stop = match T::try_parse_from(arguments) {
-        Ok(command) => return Ok(command),
+    let completions = clap::Arg::new("completions").long("completions").value_name("SHELL").exclusive(true);
+    let completions = completions.value_parser(clap::value_parser!(Shell)).ignore_case(true).help_heading(None);
+    let mut command = T::command().arg(completions.help("Prints a script that completes this tool's options"));
+    let stop = match command.try_get_matches_from_mut(arguments) {
+        Ok(matches) => match matches.get_one::<Shell>("completions") {
+            Some(&shell) => {
+                let (name, mut script) = (command.get_name().to_owned(), Vec::new());
+                clap_complete::generate(shell, &mut command, name, &mut script);
+                files::print(&script)?;
+                std::process::exit(0)
+            }
+            None => return Ok(T::from_arg_matches(&matches)?),
+        },
         Err(stop) => stop,
     };
     let text = match stop.kind() {

@@ -1,4 +1,4 @@
-//! `tile-opt`: MLIR's own driver, with our dialects and passes.
+//! `tile-opt` and `tile-lsp-server`: MLIR's own drivers, with our dialects and passes.
 //!
 //! MLIR parses the command line and runs the passes. The files are read and written here, as in the other tools.
 
@@ -37,6 +37,17 @@ pub fn main() -> Result<()> {
         files::write(&command.output, &result.bytes)?;
     }
     ensure!(result.succeeded, failure());
+    Ok(())
+}
+
+/// Speaks the Language Server Protocol on the standard streams, until the editor ends it.
+pub fn serve() -> Result<()> {
+    let arguments: Vec<_> = env::args_os().collect();
+    if arguments.iter().any(|argument| argument == "--version") {
+        return files::print(format!("tile-lsp-server {}\n", crate::version()).as_bytes());
+    }
+    tilewright_lowering::register();
+    ensure!(tilewright_ir::serve_language(arguments), "the editor left without shutting the server down");
     Ok(())
 }
 

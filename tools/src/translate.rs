@@ -10,16 +10,17 @@ use tilewright::{Arch, Emit, HintOverride, Options};
 
 use crate::explain::{Compiled, Explain, Format};
 use crate::files::{self, Input};
+use crate::stages::{self, Printed};
 
 /// Compiles a tile program to PTX, or to any stage before or after it.
 #[derive(Parser)]
 #[command(name = "tile-translate", version, after_help = crate::ENVIRONMENT_HELP)]
 struct Command {
-    /// Tile dialect text or Tile IR bytecode; `-` is standard input
+    /// Tile dialect text, Tile IR bytecode, or a later stage that this tool printed; `-` is standard input
     file: PathBuf,
     /// The GPU architecture: sm_75, 80, 86, 87, 88, 89, 90, 100, 103, 107, 110, 120 or 121. A fatbin may have
-    /// several, with commas
-    #[arg(long, value_delimiter = ',', default_values_t = [Arch::default()])]
+    /// several, with commas [default: sm_90]
+    #[arg(long, value_delimiter = ',')]
     arch: Vec<Arch>,
     /// tile, scheduled, gpu, nvvm, llvm, ptx, cubin, fatbin or tileirbc
     #[arg(long, value_name = "STAGE", default_value = "ptx", value_parser = stage)]
@@ -51,27 +52,35 @@ fn stage(name: &str) -> Result<Emit, String> {
 }
 
 pub fn main() -> Result<()> {
-    let command: Command = crate::parse(std::env::args_os())?;
+    let mut command: Command = crate::parse(std::env::args_os())?;
     let is_written = command.output != *"-" || !command.explain.takes_standard_output();
     let is_shown = is_written && command.output == *"-" && stdout().is_terminal();
     ensure!(command.emit.is_text() || !is_shown, "a {} is binary: name a file with -o", command.emit);
     let is_page = command.explain.format == Some(Format::Html);
-    ensure!(!is_page || command.arch.len() == 1, "--explain=html shows one architecture: give --arch only one");
+    ensure!(!is_page || command.arch.len() <= 1, "--explain=html shows one architecture: give --arch only one");
     files::refuse_overwrite(&command.file, &command.output)?;
     let input = Input::read(&command.file)?;
     let mut options = Options::default();
     (options.hints, options.line_info) = (command.hints, command.lineinfo);
     (options.large_clusters, options.dynamic_shared) = (command.large_clusters, command.dynamic_shared);
-    let output = match (&command.arch[..], command.emit) {
-        (&[arch], emit) => {
-            options.arch = arch;
-            tilewright::compile(input.source(), emit, &options)
+    let printed = Printed::of(&input, command.emit)?;
+    if command.arch.is_empty() {
+        command.arch.push(printed.as_ref().map_or(Arch::default(), |printed| printed.arch));
+    }
+    options.arch = command.arch[0];
+    let located = |error| input.error(error);
+    let output = match (printed, &command.arch[..], command.emit) {
+        (Some(printed), archs, emit) => {
+            ensure!(archs == [printed.arch], "{} was compiled for {}: leave out --arch", input.name, printed.arch);
+            ensure!(command.explain.format.is_none(), "--explain needs the tile program, not a later stage");
+            printed.resume(&input, emit, &options)?
         }
-        (archs, Emit::Fatbin) => tilewright::bundle(input.source(), archs, &options),
+        (None, [_], emit) => tilewright::compile(input.source(), emit, &options).map_err(located)?,
+        (None, archs, Emit::Fatbin) => tilewright::bundle(input.source(), archs, &options).map_err(located)?,
         _ => bail!("only `--emit fatbin` takes several architectures"),
     };
-    let output = output.map_err(|error| input.error(error))?;
     input.warn(&output);
     command.explain.print(&Compiled { input: &input, options: &options, archs: &command.arch, output: &output })?;
-    if is_written { files::write(&command.output, &output.bytes) } else { Ok(()) }
+    let bytes = stages::labelled(output, command.emit, options.arch)?;
+    if is_written { files::write(&command.output, &bytes) } else { Ok(()) }
 }

@@ -7,11 +7,13 @@
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm-c/Target.h"
 #include "llvm-c/Transforms/PassBuilder.h"
+#include "llvm/AsmParser/Parser.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/Verifier.h"
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -64,16 +66,51 @@ struct SkippingPassManager : legacy::PassManager {
 };
 } // namespace
 
-static Expected<std::string> generate(mlir::Operation *op, const NvptxRequest &request) {
+static const Triple triple("nvptx64-nvidia-cuda");
+
+static std::unique_ptr<TargetMachine> machineFor(const NvptxRequest &request) {
   static const bool initialised = initialise();
   (void)initialised;
-  Triple triple("nvptx64-nvidia-cuda");
   std::string problem;
   TargetOptions options;
   options.AllowFPOpFusion = FPOpFusion::Strict;
-  std::unique_ptr<TargetMachine> machine(TargetRegistry::lookupTarget(triple, problem)->createTargetMachine(
+  return std::unique_ptr<TargetMachine>(TargetRegistry::lookupTarget(triple, problem)->createTargetMachine(
       triple, unwrap(request.chip), unwrap(request.features), options, {}, {}, CodeGenOptLevel(request.codegenLevel)));
+}
 
+static Expected<std::string> write(Module &module, TargetMachine &machine, const NvptxRequest &request) {
+  SmallString<0> text;
+  raw_svector_ostream stream(text);
+  SkippingPassManager codegen(unwrap(request.skippedCodegenPasses));
+  // Code generation follows the order of each value's uses, so the text records it.
+  if (request.stopAtLlvm)
+    module.print(stream, nullptr, /*ShouldPreserveUseListOrder=*/true);
+  else if (machine.addPassesToEmitFile(codegen, stream, nullptr, CodeGenFileType::AssemblyFile))
+    return createStringError("LLVM cannot write PTX");
+  else
+    codegen.run(module);
+  return std::string(text);
+}
+
+static Expected<std::string> resume(StringRef text, StringRef name, const NvptxRequest &request) {
+  std::unique_ptr<TargetMachine> machine = machineFor(request);
+  LLVMContext context;
+  SMDiagnostic diagnostic;
+  std::string problem;
+  raw_string_ostream stream(problem);
+  std::unique_ptr<Module> module = parseAssemblyString(text.str(), diagnostic, context);
+  if (!module)
+    stream << name << ':' << diagnostic.getLineNo() << ':' << diagnostic.getColumnNo() + 1 << ": "
+           << diagnostic.getMessage();
+  else if (module->getTargetTriple() != triple || module->getDataLayout() != machine->createDataLayout())
+    stream << name << " must keep the target triple and data layout that it was printed with";
+  else if (!verifyModule(*module, &stream))
+    return write(*module, *machine, request);
+  return createStringError(StringRef(problem).trim());
+}
+
+static Expected<std::string> generate(mlir::Operation *op, const NvptxRequest &request) {
+  std::unique_ptr<TargetMachine> machine = machineFor(request);
   if (request.lineInfo || request.debugInfo) {
     using Kind = mlir::LLVM::DIEmissionKind;
     mlir::PassManager scopes(op->getContext());
@@ -114,24 +151,30 @@ static Expected<std::string> generate(mlir::Operation *op, const NvptxRequest &r
   LLVMDisposePassBuilderOptions(passOptions);
   if (failure)
     return unwrap(failure);
-
-  SmallString<0> text;
-  raw_svector_ostream stream(text);
-  SkippingPassManager codegen(unwrap(request.skippedCodegenPasses));
-  if (request.stopAtLlvm)
-    module->print(stream, nullptr);
-  else if (machine->addPassesToEmitFile(codegen, stream, nullptr, CodeGenFileType::AssemblyFile))
-    return createStringError("LLVM cannot write PTX");
-  else
-    codegen.run(*module);
-  return std::string(text);
+  return write(*module, *machine, request);
 }
 
 // Calls back once, with the text or with what went wrong.
-extern "C" bool tilewrightNvptx(MlirOperation module, const NvptxRequest *request, MlirStringCallback callback,
-                                void *data) {
-  Expected<std::string> text = generate(unwrap(module), *request);
+static bool answer(Expected<std::string> text, MlirStringCallback callback, void *data) {
   bool worked = bool(text);
   callback(wrap(StringRef(worked ? *text : toString(text.takeError()))), data);
   return worked;
+}
+
+extern "C" {
+bool tilewrightNvptx(MlirOperation module, const NvptxRequest *request, MlirStringCallback callback, void *data) {
+  return answer(generate(unwrap(module), *request), callback, data);
+}
+
+bool tilewrightNvptxResume(MlirStringRef text, MlirStringRef name, const NvptxRequest *request,
+                           MlirStringCallback callback, void *data) {
+  return answer(resume(unwrap(text), unwrap(name), *request), callback, data);
+}
+
+void tilewrightExitOnLlvmErrors() {
+  install_fatal_error_handler([](void *, const char *reason, bool) {
+    errs() << "error: LLVM cannot compile this program: " << reason << '\n';
+    std::_Exit(1);
+  });
+}
 }

@@ -1,4 +1,4 @@
-// What MLIR's C API lacks: registering passes, selective registration, mlir-opt's main, and a few queries.
+// What MLIR's C API lacks: registering passes, selective registration, the tools' mains, and a few queries.
 
 #include "mlir/CAPI/IR.h"
 #include "mlir/CAPI/Support.h"
@@ -18,6 +18,7 @@
 #include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
+#include "mlir/Tools/mlir-lsp-server/MlirLspServerMain.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "llvm/Support/MemoryBuffer.h"
 
@@ -107,6 +108,11 @@ bool tilewrightOptRun(MlirStringRef program, MlirStringRef name, MlirDialectRegi
       MlirOptMain(stream, std::move(buffer), *unwrap(registry), MlirOptMainConfig::createFromCLOptions());
   append(wrap(StringRef(bytes)), output);
   return succeeded(result);
+}
+
+bool tilewrightServeLanguage(int argc, char **argv, MlirDialectRegistry registry) {
+  forgiveLostMessages();
+  return succeeded(MlirLspServerMain(argc, argv, *unwrap(registry)));
 }
 
 MlirModule tilewrightParse(MlirContext context, MlirStringRef text, MlirStringRef name) {

@@ -23,7 +23,10 @@ pub use diagnostic::{CallStack, Diagnostic, Error, Position, Result, Severity};
 pub use enums::*;
 pub use handle::{Attr, Block, Ctx, Loc, Op, Ty, Value, ViewType};
 pub use kind::Kind;
-pub use native::{Module, Nvptx, OptCommand, OptResult, Pass, Pipeline, Session, load_dialects, register};
+pub use native::{
+    Module, Nvptx, OptCommand, OptResult, Pass, Pipeline, Session, exit_on_llvm_errors, load_dialects, register,
+    serve_language,
+};
 pub use text::check_text;
 pub use tilewright_abi::Element;
 

@@ -225,7 +225,7 @@ ON_GPU = SimpleNamespace(__cuda_array_interface__=X.__array_interface__)
         ((1,), (X.view(np.uint8)[1:5].view(np.int32), 0), ValueError, "does not start on a multiple"),
         ((1,), (np.zeros(4, "i4,i1")["f0"], 0), ValueError, "not a whole number of elements"),
         ((1,), (X.astype(complex), 0), TypeError, "dtype complex128"),
-        ((1,), (np.empty(1 << 27, np.int32)[:: 1 << 26], 0), ValueError, "up to 256 MiB"),
+        ((1,), (np.lib.stride_tricks.as_strided(X, (32,), (1 << 31,)), 0), ValueError, "up to 32 GiB"),
         ((1,), (ON_GPU, 0), ValueError, "`out` is on a GPU"),
         ((1,), (X, np.int32(0)), TypeError, r"`where` must be .* pass `.item\(\)`"),
         ((1,), (X, 2**31), OverflowError, "ct.ScalarInt64"),

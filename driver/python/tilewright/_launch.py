@@ -74,7 +74,9 @@ def launch_on_host(grid: Any, kernel: object, args: object, settings: Settings) 
         reply = exchange(request, program, settings.timeout)
     sys.stdout.write(reply["printed"])
     for capture in _watch.captures[-1:]:
-        capture.tiles += [np.frombuffer(bytearray.fromhex(t["hex"]), t["dtype"]).reshape(t["shape"]) for t in reply["tiles"]]
+        capture.tiles += [
+            np.frombuffer(bytearray.fromhex(t["hex"]), t["dtype"]).reshape(t["shape"]) for t in reply["tiles"]
+        ]
     for watch in _watch.watches:
         watch.launches.append(Launch(code.co_name, grid, reply["counters"]))
     report(reply, code, memory, settings)
@@ -87,7 +89,11 @@ def watching(grid: list[int], code: CodeType) -> dict[str, object]:
         if any(at >= size for at, size in zip(block, grid, strict=True)):
             raise ValueError(f"block {tuple(block)} is outside the grid {tuple(grid)} of `{code.co_name}`")
     lines = ((capture.file or code.co_filename, capture.line, capture.block) for capture in _watch.captures[-1:])
-    return {"blocks": blocks, "find": [it for watch in _watch.watches for it in watch.find], "capture": next(lines, None)}
+    return {
+        "blocks": blocks,
+        "find": [it for watch in _watch.watches for it in watch.find],
+        "capture": next(lines, None),
+    }
 
 
 def report(reply: Any, code: CodeType, memory: Memory, settings: Settings) -> None:

@@ -21,7 +21,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         type=str.lower,
         choices=_settings.CHECKS,
         metavar="MODE",
-        help="whether a kernel's mistakes are warnings (warn, the default), fail the test (strict), or are not sought (off)",
+        help="a kernel's mistakes are warnings (warn, the default), fail the test (strict), or are not sought (off)",
     )
 
 

@@ -1,7 +1,7 @@
 """Lets code that was written for PyTorch on a GPU launch its kernels on sim and interp.
 
-Launchers ask for the current stream, so that always works. On request, the rest of `torch.cuda` is emulated too. A `cuda`
-tensor is then a tensor on the host that says it is on the GPU.
+Launchers ask for the current stream, so that always works. On request, the rest of `torch.cuda` is emulated too.
+A `cuda` tensor is then a tensor on the host that says it is on the GPU.
 """
 
 import contextlib
@@ -74,8 +74,15 @@ class Stream(contextlib.nullcontext[None]):
     synchronize = wait_event = wait_stream = nothing
 
 
-def replace(**functions: object) -> None:
-    vars(torch.cuda).update(functions)
+def replace(**functions: Callable[..., object]) -> None:
+    """Dynamo keeps a rule for each of these functions, so no two names may share one."""
+    for name, function in functions.items():
+        is_class = isinstance(function, type) and name.istitle()
+        setattr(torch.cuda, name, function if is_class else distinct(function))
+
+
+def distinct(function: Callable[..., object]) -> Callable[..., object]:
+    return lambda *args, **kwargs: function(*args, **kwargs)
 
 
 def provide_streams() -> None:

@@ -9,7 +9,7 @@ use std::ops::Deref;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use tilewright_ir::ops::Entry;
+use tilewright_ir::ops::{Entry, Global};
 use tilewright_ir::{self as ir, Block, Kind, Op, Session, Ty};
 
 use super::{Result, caller, ensure};
@@ -105,6 +105,11 @@ impl Builder {
         let ty = call.get(value)?.ty();
         let holder = ty.as_view().map(|view| view.element).or(ty.pointee()).unwrap_or(ty);
         holder.element().ok_or_else(|| call.error("a token has no elements"))
+    }
+
+    pub(super) fn global(&self, name: &str) -> Option<Global> {
+        let module = self.entry.parent()?;
+        module.body().ops().into_iter().filter_map(Op::cast::<Global>).find(|global| global.sym_name() == name)
     }
 
     fn loc(&self, position: &Position) -> ir::Loc {

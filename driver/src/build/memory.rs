@@ -1,10 +1,11 @@
 //! Views, pointers, accesses and tokens.
 
-use tilewright_ir::ops::{Atomic, CompareExchange, Gather, Load, Scatter, Store, View};
+use tilewright_ir::ops::{AddressOf, Alloca, Atomic, CompareExchange, Gather, Load, Multimem, Scatter, Store, View};
 use tilewright_ir::{self as ir, Kind, NewOp, Ty, ViewType};
 
 use super::builder::Call;
 use super::{Builder, Result, Value, ensure, mirrored};
+use crate::Element;
 
 mirrored! {
     /// What a load gives outside a view's extents.
@@ -178,6 +179,41 @@ impl Builder {
         call.read(op, Kind::CompareExchange, ty, &access)
     }
 
+    /// Reads every copy behind multicast pointers, and gives their combination and a token. Needs sm_90 or later.
+    #[track_caller]
+    pub fn multimem_load(&self, combine: Update, pointers: Value, access: Access) -> Result<(Value, Value)> {
+        self.call().multimem(pointers, None, Some(combine), &access)
+    }
+
+    /// Writes to every copy behind multicast pointers, and gives a token. Needs sm_90 or later.
+    #[track_caller]
+    pub fn multimem_store(&self, pointers: Value, tile: Value, access: Access) -> Result<Value> {
+        Ok(self.call().multimem(pointers, Some(tile), None, &access)?.1)
+    }
+
+    /// As [`Self::multimem_store`], but combines each element atomically with what each copy holds.
+    #[track_caller]
+    pub fn multimem_update(&self, update: Update, pointers: Value, tile: Value, access: Access) -> Result<Value> {
+        Ok(self.call().multimem(pointers, Some(tile), Some(update), &access)?.1)
+    }
+
+    /// A pointer to the first element of one of the program's [globals](super::Program::global).
+    #[track_caller]
+    pub fn address_of(&self, name: &str) -> Result<Value> {
+        let call = self.call();
+        let global = self.global(name).ok_or_else(|| call.error(format!("the program has no global `{name}`")))?;
+        call.result(AddressOf::build(&call, call.ctx().symbol(name)), global.value().ty().scalar().pointer_to())
+    }
+
+    /// A pointer to `count` uninitialised elements, which last until the enclosing region ends. Only this block may
+    /// use them, unless the scope is wider than [`Scope::Block`].
+    #[track_caller]
+    pub fn alloca(&self, element: Element, count: u32, scope: Scope) -> Result<Value> {
+        let call = self.call();
+        let op = Alloca::build(&call, count.into(), None, scope != Scope::Block);
+        call.result(op, call.ctx().number(element).pointer_to())
+    }
+
     /// A token that follows all of these. With none, it follows nothing, and can start a loop's chain.
     #[track_caller]
     pub fn join(&self, tokens: &[Value]) -> Result<Value> {
@@ -193,6 +229,20 @@ impl Call<'_> {
         let pointee =
             value.ty().pointee().ok_or_else(|| self.error(format!("expected pointers, not {}", value.ty())))?;
         Ok((value, value.ty().with_scalar(pointee)))
+    }
+
+    fn multimem(
+        &self,
+        pointers: Value,
+        tile: Option<Value>,
+        update: Option<Update>,
+        access: &Access,
+    ) -> Result<(Value, Value)> {
+        let (pointers, ty) = self.pointers(pointers)?;
+        let tile = tile.map(|tile| self.typed("the tile", tile, ty)).transpose()?;
+        let (mask, after) = (self.mask(access, ty)?, self.after(access)?);
+        let op = Multimem::build(self, pointers, mask, tile, after, update.map(Update::internal));
+        self.read(op, Kind::Multimem, ty, access)
     }
 
     /// A view of this rank, and its element.

@@ -36,7 +36,8 @@ mod shapes;
 use std::panic::Location;
 use std::rc::Rc;
 
-use tilewright_ir::{DIALECT_VERSION, Session};
+use tilewright_ir::ops::Global;
+use tilewright_ir::{self as ir, Attr, DIALECT_VERSION, Op, Session};
 
 pub use arithmetic::{Mode, Rounding};
 pub use builder::{Builder, Value};
@@ -44,7 +45,7 @@ pub use control::Counter;
 pub use function::Function;
 pub use memory::{Access, Order, Padding, Scope, Update};
 
-use crate::{Diagnostic, Position, Severity, Source};
+use crate::{Diagnostic, Element, Position, Severity, Source};
 
 /// What the builder's calls give.
 pub type Result<T> = std::result::Result<T, Diagnostic>;
@@ -54,6 +55,7 @@ pub type Result<T> = std::result::Result<T, Diagnostic>;
 pub struct Program {
     name: String,
     entries: Vec<String>,
+    globals: Vec<(String, Element)>,
     /// The module in the `tile` dialect, with locations.
     text: String,
 }
@@ -64,7 +66,7 @@ impl Program {
     /// A program with no kernel yet. The name is for messages.
     pub fn new(name: &str) -> Self {
         let text = format!("module attributes {{tile.version = {DIALECT_VERSION}}} {{\n{END}");
-        Self { name: name.into(), entries: Vec::new(), text }
+        Self { name: name.into(), entries: Vec::new(), globals: Vec::new(), text }
     }
 
     /// Adds a kernel, whose parameters and body `build` gives. After an error the program is as it was.
@@ -83,6 +85,26 @@ impl Program {
         self.add(name, Some(position.clone()), build)
     }
 
+    /// Adds an array that lives as long as the loaded program, and starts with these little-endian bytes. Entries that
+    /// are added later reach it through [`Builder::address_of`], and the host finds it by its name.
+    #[track_caller]
+    pub fn global(&mut self, name: &str, element: Element, bytes: &[u8]) -> Result<()> {
+        let (position, width) = (caller(), element.bytes() as usize);
+        self.require_new(name, &position)?;
+        if bytes.is_empty() || !bytes.len().is_multiple_of(width) {
+            return Err(error_at(&position, format!("{} bytes are not one or more whole {element}s", bytes.len())));
+        }
+        let number = |bytes: &[u8]| bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+        let numbers: Vec<u64> = bytes.chunks(width).map(number).collect();
+        let session = Session::default();
+        let module = session.empty_module(session.ctx().loc(&position.file, position.line, position.column));
+        let global = add_global(*module, name, element, &numbers);
+        session.verify(global)?;
+        self.append(&global.text(true));
+        self.globals.push((name.into(), element));
+        Ok(())
+    }
+
     /// The program as [`compile`](crate::compile()), [`interpret`](crate::interpret), [`Cache`](crate::Cache) and
     /// [`Kernel`](crate::Kernel) take it. The bytes are `tile` dialect text, which the tools read too.
     pub fn source(&self) -> Source<'_> {
@@ -92,18 +114,43 @@ impl Program {
     #[track_caller]
     fn add(&mut self, name: &str, at: Option<Position>, build: impl FnOnce(&Builder) -> Result<()>) -> Result<()> {
         let position = at.clone().unwrap_or(caller());
-        if self.entries.iter().any(|other| other == name) {
-            let message = format!("the program already has an entry `{name}`");
-            return Err(Diagnostic { severity: Severity::Error, position: Some(position), message });
-        }
+        self.require_new(name, &position)?;
         let session = Rc::new(Session::default());
         let module = session.empty_module(session.ctx().loc(&position.file, position.line, position.column));
+        // The verifier needs only each global's name and type.
+        for (name, element) in &self.globals {
+            add_global(*module, name, *element, &[0]);
+        }
         let builder = Builder::new(session.clone(), *module, name, at);
         build(&builder)?;
-        self.text.insert_str(self.text.len() - END.len(), &(builder.finish()? + "\n"));
+        self.append(&builder.finish()?);
         self.entries.push(name.into());
         Ok(())
     }
+
+    fn require_new(&self, name: &str, position: &Position) -> Result<()> {
+        let taken_by = if self.entries.iter().any(|entry| entry == name) {
+            "an entry"
+        } else if self.globals.iter().any(|(global, _)| global == name) {
+            "a global"
+        } else {
+            return Ok(());
+        };
+        Err(error_at(position, format!("the program already has {taken_by} `{name}`")))
+    }
+
+    fn append(&mut self, op: &str) {
+        self.text.insert_str(self.text.len() - END.len(), &format!("{op}\n"));
+    }
+}
+
+fn add_global(module: Op, name: &str, element: Element, numbers: &[u64]) -> Op {
+    let value = Attr::numbers(module.ctx().number(element).with_shape(&[numbers.len()]), numbers);
+    Global::build(&ir::Builder::at_end(module.body(), module.loc()), name.into(), value, None).done()
+}
+
+fn error_at(position: &Position, message: String) -> Diagnostic {
+    Diagnostic { severity: Severity::Error, position: Some(position.clone()), message }
 }
 
 #[track_caller]

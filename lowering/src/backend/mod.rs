@@ -54,34 +54,70 @@ pub struct Backend<'a> {
     pub debug_info: bool,
 }
 
+/// How much work LLVM is given, which depends on the program's size. Printed LLVM IR records it in a comment.
+struct Effort {
+    optimises: bool,
+    skipped_passes: String,
+}
+
+impl Effort {
+    const MARK: &str = "; Code generation: -O";
+
+    fn to_comment(&self) -> String {
+        format!("{}{} without {}\n", Self::MARK, u8::from(self.optimises), self.skipped_passes)
+    }
+
+    fn of_text(llvm: &str) -> Self {
+        let recorded = llvm.lines().find_map(|line| line.strip_prefix(Self::MARK)?.split_once(" without "));
+        let (level, skipped) = recorded.unwrap_or(("1", STRENGTH_REDUCTION));
+        Self { optimises: level != "0", skipped_passes: skipped.into() }
+    }
+}
+
 impl Backend<'_> {
     pub fn llvm(&self, module: Op) -> Result<String, String> {
-        self.run(module, true)
+        let effort = self.effort(module);
+        // LLVM cannot parse the order of uses that it prints for inline PTX, and code generation does not need it.
+        let text = self.compile(module, &effort, true)?;
+        let lines = text.split_inclusive('\n').filter(|line| !line.trim_start().starts_with("uselistorder ptr asm "));
+        Ok(lines.collect::<String>() + &effort.to_comment())
     }
 
     pub fn ptx(&self, module: Op) -> Result<String, String> {
-        Ok(for_ptxas::respelled(&self.run(module, false)?))
+        Ok(for_ptxas::respelled(&self.compile(module, &self.effort(module), false)?))
     }
 
-    fn run(&self, module: Op, stop_at_llvm: bool) -> Result<String, String> {
-        let _span = tracing::info_span!("llvm").entered();
-        let optimises = !self.debug_info && !has_long_chain(module);
-        let own = if optimises { PASSES } else { PLAIN_PASSES };
-        let passes = if self.libdevice.is_some() { format!("{LIBDEVICE_PASSES},{own}") } else { own.into() };
+    /// Goes on from what [`Self::llvm`] printed.
+    pub fn ptx_from_llvm(&self, text: &str, name: &str) -> Result<String, String> {
+        Ok(for_ptxas::respelled(&self.run(&Effort::of_text(text), false, |nvptx| nvptx.resume(text, name))?))
+    }
+
+    fn effort(&self, module: Op) -> Effort {
         let op_count = module.walk().len();
         let mut skipped = vec![STRENGTH_REDUCTION];
         skipped.extend(QUADRATIC_PASSES.iter().filter(|&&(_, most_ops)| op_count > most_ops).map(|&(name, _)| name));
-        let nvptx = Nvptx {
+        Effort { optimises: !self.debug_info && !has_long_chain(module), skipped_passes: skipped.join(",") }
+    }
+
+    fn compile(&self, module: Op, effort: &Effort, stop_at_llvm: bool) -> Result<String, String> {
+        let gpu_module = gpu_module(module).ok_or("the module has not been lowered")?;
+        self.run(effort, stop_at_llvm, |nvptx| nvptx.run(gpu_module))
+    }
+
+    fn run<T>(&self, effort: &Effort, stop_at_llvm: bool, work: impl FnOnce(&Nvptx) -> T) -> T {
+        let _span = tracing::info_span!("llvm").entered();
+        let own = if effort.optimises { PASSES } else { PLAIN_PASSES };
+        let passes = if self.libdevice.is_some() { format!("{LIBDEVICE_PASSES},{own}") } else { own.into() };
+        work(&Nvptx {
             chip: self.target.chip,
             features: &format!("+ptx{}", self.target.ptx_version),
             libdevice: self.libdevice,
             passes: &passes,
-            skipped_codegen_passes: &skipped.join(","),
-            codegen_level: optimises.into(),
+            skipped_codegen_passes: &effort.skipped_passes,
+            codegen_level: effort.optimises.into(),
             stop_at_llvm,
             line_info: self.line_info,
             debug_info: self.debug_info,
-        };
-        nvptx.run(gpu_module(module).ok_or("the module has not been lowered")?)
+        })
     }
 }

@@ -69,7 +69,11 @@ impl Remedy {
         if feature == Feature::Tma && !context.has_mmas || op.kind().is_access() && moved_tile(op).size() == 1 {
             return None;
         }
-        Some(match decision.reason.as_ref()? {
+        let remedy = match decision.reason.as_ref()? {
+            // cuTile promises nothing about the strides of such an array.
+            NotContiguous | NoAlignedWords if has_view && View::of(op.operand(0)).strides().len() > 5 => {
+                Self::FewerDimensions
+            }
             NotContiguous if has_view => Self::UnitStride,
             RowsNotAligned | NoAlignedWords | RowAlignment { .. } if has_view => Self::AlignRows,
             EdgeSplitsVectors if has_view => Self::WholeVectors,
@@ -98,7 +102,11 @@ impl Remedy {
             ViewChanges | ViewChangesInLoop => Self::FixedView,
             MayAddressAllocation => Self::NoAllocation,
             _ => return None,
-        })
+        };
+        // An op that the compiler turned into accesses, such as a shuffle by gather, has no address to mend.
+        let is_for_any_op =
+            matches!(remedy, Self::DropHint | Self::TensorCoreType | Self::LargerMma | Self::SmallerTiles);
+        (is_for_any_op || op.kind().is_access()).then_some(remedy)
     }
 
     /// In the author's terms. `place` says where another op of the program is.

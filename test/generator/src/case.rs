@@ -1,6 +1,8 @@
 //! A generated program, and how its results are judged.
 
-use tilewright::{Diagnostic, Element, Launch, Source};
+use tilewright::{Diagnostic, Element, Launch, Severity, Source};
+use tilewright_abi::pages::SharedLaunch;
+use tilewright_interpreter::Watch;
 use tilewright_interpreter::number::{decode, signed};
 
 /// The name of every generated entry.
@@ -31,10 +33,24 @@ impl Case {
         Source { name: "program.mlir", bytes: self.text.as_bytes() }
     }
 
-    /// The buffers as the interpreter leaves them, and what it prints.
+    /// The buffers as the interpreter leaves them, and what it prints. A generated program makes no mistake, so a
+    /// finding is an error: of the generator, or a false alarm of the interpreter's checks.
     pub fn expected(&self) -> Result<(Vec<Vec<u8>>, String), Diagnostic> {
         let mut launch = self.launch.clone();
-        let printed = tilewright::interpret(self.source(), ENTRY, &mut launch)?;
+        let describe = &|buffer, offset| format!("byte {offset} of buffer {buffer}");
+        let watch = Watch { mistakes: true, non_finite: false, capture: None, describe };
+        let printed = tilewright::internal::with_entry(self.source(), ENTRY, |entry| {
+            SharedLaunch::lend(&mut launch, |launch| {
+                let run = tilewright_interpreter::run_shared(entry, &launch, Some(&watch), &|| {});
+                let finding = run.observations.findings.into_iter().next();
+                let alarm = finding.map(|finding| Diagnostic {
+                    severity: Severity::Error,
+                    position: finding.stack.0.first().cloned(),
+                    message: finding.message,
+                });
+                (run.writes, run.outcome.map_err(Diagnostic::from).and(alarm.map_or(Ok(run.printed), Err)))
+            })
+        })?;
         Ok((launch.buffers, printed))
     }
 

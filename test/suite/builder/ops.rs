@@ -9,7 +9,7 @@ use tilewright::{Emit, Launch};
 
 use super::{options, pointer, ptx, simulate};
 
-super::tests!(integers, floats, conversions, shapes, combiners, control_flow, memory, hints);
+super::tests!(integers, floats, conversions, shapes, combiners, control_flow, memory, own_memory, hints);
 
 /// Values, each with what its elements must be.
 type Expected = Vec<(Value, Vec<f64>)>;
@@ -232,5 +232,38 @@ fn hints() {
         ["<occupancy = 2, sm_90 = {occupancy = 3}>", "<latency = 4, sm_90 = {allow_tma = false}>", "<unroll = 4>"]
     {
         assert!(text.contains(hints), "{text}");
+    }
+}
+
+fn own_memory() {
+    let mut program = Program::new("own");
+    program.global("table", I32, &[7, -8, 9].map(i32::to_le_bytes).concat()).unwrap();
+    let build = |b: &Builder| {
+        let (out, second) = (b.pointer_parameter(I32)?, b.offset(b.address_of("table")?, b.i32(1)?)?);
+        let (scratch, system) =
+            (b.alloca(I32, 2, Scope::Block)?, || Access::new().order(Order::Relaxed, Scope::System));
+        let kept = b.scatter(scratch, b.gather(second, Access::new())?.0, Access::new())?;
+        let number = b.gather(scratch, Access::new().after(kept))?.0;
+        let stored = b.multimem_store(out, number, Access::new())?;
+        let added = b.multimem_update(Update::Add, out, b.i32(100)?, system().after(stored))?;
+        let (sum, _) = b.multimem_load(Update::Max, out, Access::new().after(added))?;
+        b.scatter(b.offset(out, b.i32(1)?)?, b.add(sum, sum)?, Access::new())?;
+        assert_eq!(b.address_of("chair").unwrap_err().message, "the program has no global `chair`");
+        assert!(b.alloca(I32, 0, Scope::Device).is_err());
+        Ok(())
+    };
+    program.entry("own", build).unwrap();
+    let before = program.clone();
+    assert_eq!(program.global("own", I8, &[0]).unwrap_err().message, "the program already has an entry `own`");
+    assert_eq!(program.entry("table", |_| Ok(())).unwrap_err().message, "the program already has a global `table`");
+    assert!(program.global("odd", I32, &[0; 5]).is_err() && program.global("empty", I32, &[]).is_err());
+    assert_eq!(program, before);
+
+    let mut simulated = Launch { grid: [1; 3], arguments: vec![pointer(0)], buffers: vec![vec![0; 8]] };
+    let mut interpreted = simulated.clone();
+    tilewright::interpret(program.source(), "own", &mut interpreted).unwrap();
+    simulate(&ptx(program.source(), "sm_90"), &mut simulated);
+    for launch in [interpreted, simulated] {
+        assert_eq!(launch.buffers[0], [92, 184].map(i32::to_le_bytes).concat());
     }
 }

@@ -1,5 +1,7 @@
 """A pytest plugin that runs NVIDIA/TileGym's own tests through either compiler (see compilers.py).
 
+It serves Liger's and FlashInfer's cuTile tests too. They have no `perf` tests, so it times the last case of each.
+
     PYTHONPATH=path/to/tools/bench pytest -p wide.tilegym_plugin -n 15 --max-worker-restart 99 tests/ops tests/suites
 
 By default it runs the correctness tests through the first compiler, and each tuner takes a random configuration.
@@ -15,6 +17,7 @@ import json
 import os
 import random
 import statistics
+import sys
 import tempfile
 import threading
 import time
@@ -164,7 +167,6 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
 def alone_on_the_gpu(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> Iterator[None]:
     if time.time() > END:
         pytest.skip("out of time")
-    from tests import common  # type: ignore[attr-defined]  # TileGym's package, which mypy takes for ours.
 
     def once(
         fn: Callable[[], object], *_: object, setup_fn: Callable[[], object] | None = None, **__: object
@@ -174,8 +176,9 @@ def alone_on_the_gpu(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyP
         fn()
         return collections.defaultdict(float)
 
-    for name in ("benchmark_fn", "benchmark_fn_cupti", "benchmark_fn_cudagraph"):
-        monkeypatch.setattr(common, name, once)
+    if tilegym_helpers := sys.modules.get("tests.common"):
+        for name in ("benchmark_fn", "benchmark_fn_cupti", "benchmark_fn_cudagraph"):
+            monkeypatch.setattr(tilegym_helpers, name, once)
     state["test"] = request.node.nodeid
     take_gpu()
     yield

@@ -7,8 +7,8 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use tilewright_ir::Op;
 use tilewright_ir::ops::Entry;
+use tilewright_ir::{Kind, Op};
 use tilewright_lowering::Target;
 use tilewright_lowering::decision::{Choice, Decision, Outcome};
 use tilewright_lowering::explain::{self, Context, Relief, Remedy};
@@ -46,6 +46,12 @@ fn by_number(entry: Entry) -> BTreeMap<u32, Vec<Op>> {
     ops
 }
 
+/// Of the ops that one has become, the one that does its work. The others compute that one's operands.
+fn principal(ops: &[Op]) -> Op {
+    let moves_or_multiplies = ops.iter().find(|op| op.kind().is_access() || op.kind() == Kind::Mma);
+    *moves_or_multiplies.or(ops.last()).expect("a number comes from an op")
+}
+
 impl<'a> SlowPaths<'a> {
     pub fn of(
         trace: &'a Trace,
@@ -53,7 +59,7 @@ impl<'a> SlowPaths<'a> {
         scheduled: Entry,
         obstacles: &BTreeMap<Option<u32>, Vec<Decision>>,
     ) -> Self {
-        let ops = by_number(tile).into_iter().map(|(number, ops)| (number, ops[0])).collect();
+        let ops = by_number(tile).into_iter().map(|(number, ops)| (number, principal(&ops))).collect();
         let mut found = Self { trace, kernel: tile.sym_name(), ops, paths: BTreeMap::new() };
         let context = Context::of(tile, Target::named(&trace.arch.to_string()).expect("an architecture is a target"));
 
@@ -123,7 +129,7 @@ impl<'a> SlowPaths<'a> {
         let mut is_applied = true;
         let remedied = self.trace.planned(|module| {
             let ops = by_number(self.entry_in(module));
-            is_applied = paths.keys().all(|number| remedy.apply(ops[number][0]));
+            is_applied = paths.keys().all(|number| remedy.apply(principal(&ops[number])));
         });
         let original = self.trace.planned(|_| {}).ok()?;
         let planned = self.entry_in(*original);

@@ -10,8 +10,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use mlir_sys::{MlirAttribute, MlirOperation, MlirStringRef};
 
-pub use nvptx::Nvptx;
-pub use opt::{OptCommand, OptResult};
+pub use nvptx::{Nvptx, exit_on_llvm_errors};
+pub use opt::{OptCommand, OptResult, serve_language};
 pub use passes::{Pass, Pipeline, register};
 pub use session::{Module, Session, load_dialects};
 

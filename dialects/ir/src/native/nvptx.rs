@@ -28,6 +28,19 @@ unsafe extern "C" {
         callback: MlirStringCallback,
         data: *mut c_void,
     ) -> bool;
+    fn tilewrightNvptxResume(
+        text: MlirStringRef,
+        name: MlirStringRef,
+        request: &Request,
+        callback: MlirStringCallback,
+        data: *mut c_void,
+    ) -> bool;
+    safe fn tilewrightExitOnLlvmErrors();
+}
+
+/// LLVM aborts on code that it cannot select instructions for. After this, it ends the process with a message instead.
+pub fn exit_on_llvm_errors() {
+    tilewrightExitOnLlvmErrors();
 }
 
 /// One run of LLVM's optimiser and NVPTX back end.
@@ -52,6 +65,19 @@ pub struct Nvptx<'a> {
 impl Nvptx<'_> {
     /// Compiles a `gpu.module` of LLVM and NVVM ops.
     pub fn run(&self, module: Op) -> Result<String, String> {
+        // SAFETY: the module is live, and `call` vouches for the rest.
+        self.call(|request, callback, data| unsafe { tilewrightNvptx(module.0, request, callback, data) })
+    }
+
+    /// Generates code from LLVM IR as text, with no optimisation or linking. `name` stands for the file in messages.
+    pub fn resume(&self, text: &str, name: &str) -> Result<String, String> {
+        let (text, name) = (string_ref(text), string_ref(name));
+        // SAFETY: both strings outlive the call, and `call` vouches for the rest.
+        self.call(|request, callback, data| unsafe { tilewrightNvptxResume(text, name, request, callback, data) })
+    }
+
+    /// The request's strings borrow from `self`. The glue calls back only with `data`, and only before it returns.
+    fn call(&self, glue: impl FnOnce(&Request, MlirStringCallback, *mut c_void) -> bool) -> Result<String, String> {
         let libdevice = self.libdevice.map_or(&[][..], |path| path.as_os_str().as_bytes());
         let request = Request {
             chip: string_ref(self.chip),
@@ -65,11 +91,7 @@ impl Nvptx<'_> {
             debug_info: self.debug_info,
         };
         let mut worked = false;
-        let text = collect(|callback, data| {
-            // SAFETY: the module is live, and the request's strings borrow from `self`, which outlives the call.
-            // The glue calls the callback only with `data`, and only before it returns.
-            worked = unsafe { tilewrightNvptx(module.0, &request, callback, data) };
-        });
+        let text = collect(|callback, data| worked = glue(&request, callback, data));
         if worked { Ok(text) } else { Err(text) }
     }
 }

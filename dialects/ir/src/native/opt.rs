@@ -1,4 +1,4 @@
-//! `mlir-opt` with the registered passes, on a program in memory.
+//! `mlir-opt` with the registered passes, on a program in memory, and `mlir-lsp-server`.
 
 use std::ffi::{CString, OsString, c_char, c_void};
 use std::os::unix::ffi::OsStringExt;
@@ -20,6 +20,7 @@ unsafe extern "C" {
         input: *mut c_void,
         output: *mut c_void,
     ) -> bool;
+    fn tilewrightServeLanguage(argc: i32, argv: *const *const c_char, registry: MlirDialectRegistry) -> bool;
     fn tilewrightOptRun(
         program: MlirStringRef,
         name: MlirStringRef,
@@ -36,6 +37,19 @@ unsafe extern "C" fn append(bytes: MlirStringRef, vector: *mut c_void) {
         // SAFETY: the caller promises both pointers, and a string that is not empty has an address.
         unsafe { (*vector.cast::<Vec<u8>>()).extend(std::slice::from_raw_parts(bytes.data.cast::<u8>(), bytes.length)) }
     }
+}
+
+/// LLVM's globals keep pointers into the arguments, and read a pass's options only when the pass is built.
+fn leaked(arguments: impl IntoIterator<Item = OsString>) -> Vec<*const c_char> {
+    let arguments = arguments.into_iter().filter_map(|argument| CString::new(argument.into_vec()).ok());
+    arguments.map(|argument| argument.into_raw().cast_const()).collect()
+}
+
+/// Runs MLIR's language server with our dialects, and says whether it ended in good order.
+pub fn serve_language(arguments: impl IntoIterator<Item = OsString>) -> bool {
+    let (pointers, registry) = (leaked(arguments), super::session::registry());
+    // SAFETY: the arguments are C strings that are never freed, and the registry outlives the call.
+    unsafe { tilewrightServeLanguage(pointers.len() as i32, pointers.as_ptr(), registry.to_raw()) }
 }
 
 /// The command line of `mlir-opt`. LLVM keeps the other options in globals, so a process has only one.
@@ -57,9 +71,7 @@ pub struct OptResult {
 impl OptCommand {
     /// Ends the process after `--help` or a malformed command line.
     pub fn parse(arguments: impl IntoIterator<Item = OsString>) -> Self {
-        // LLVM's globals keep pointers into the arguments, and read a pass's options only when the pass is built.
-        let arguments = arguments.into_iter().filter_map(|argument| CString::new(argument.into_vec()).ok());
-        let pointers: Vec<_> = arguments.map(|argument| argument.into_raw().cast_const()).collect();
+        let pointers = leaked(arguments);
         let (registry, mut input, mut output) = (super::session::registry(), Vec::<u8>::new(), Vec::<u8>::new());
         // SAFETY: the arguments are C strings that are never freed, and `append` gets two distinct vectors of bytes.
         let needs_input = unsafe {

@@ -137,7 +137,12 @@ fn out_of_memory(entry: Entry, bytes: usize, target: &Target) -> Result {
     let owned_bytes = |op: &Op| SharedRange::on(*op).map(|range| range.bytes);
     let largest = entry.walk().into_iter().max_by_key(owned_bytes).unwrap_or(*entry);
     let limit = target.shared_per_block;
-    fail!(largest, "the kernel needs {bytes} bytes of shared memory, but {target} has {limit}: shrink this tile")
+    // Triton's autotuner skips a configuration on finding ptxas's words, and reads the two numbers after them.
+    fail!(
+        largest,
+        "the kernel needs {bytes} bytes of shared memory, but {target} has {limit}: shrink this tile. \
+         It uses too much shared data ({bytes:#x} bytes, {limit:#x} max)"
+    )
 }
 
 /// Says what became of the `occupancy` hint. The planner has bounded the registers, but only now is it known whether

@@ -49,6 +49,7 @@ where
     T: Copy + Add<Output = T> + Mul<Output = T>,
 {
     match n {
+        32.. => add_products::<T, 32>(&lhs, &rhs, &mut acc, batches, [k, n]),
         16.. => add_products::<T, 16>(&lhs, &rhs, &mut acc, batches, [k, n]),
         _ => add_products::<T, 1>(&lhs, &rhs, &mut acc, batches, [k, n]),
     }
@@ -56,6 +57,7 @@ where
 }
 
 /// `WIDTH` sums at a time stay in the host's registers for the whole of K.
+#[multiversion::multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn add_products<T, const WIDTH: usize>(lhs: &[T], rhs: &[T], acc: &mut [T], batches: usize, [k, n]: [usize; 2])
 where
     T: Copy + Add<Output = T> + Mul<Output = T>,
@@ -68,7 +70,9 @@ where
             let mut sums = *stored;
             for (step, &factor) in factors.iter().enumerate() {
                 let line = &matrix[step * groups + group];
-                sums = std::array::from_fn(|at| sums[at] + factor * line[at]);
+                for at in 0..WIDTH {
+                    sums[at] = sums[at] + factor * line[at];
+                }
             }
             *stored = sums;
         }

@@ -111,7 +111,7 @@ impl Cluster {
     }
 
     /// Checks and records an access outside local memory, and lends its bytes. A weak write gives its bytes as `new`.
-    #[inline]
+    #[inline(always)]
     pub fn touch<'a>(
         &'a mut self,
         memory: &'a mut Memory,
@@ -132,7 +132,7 @@ impl Cluster {
         bytes(&mut self.blocks, memory, (address, length), access.mode().writes)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read<'a>(
         &'a mut self,
         memory: &'a mut Memory,
@@ -160,7 +160,7 @@ impl Cluster {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn bytes<'a>(
     blocks: &'a mut [Block],
     memory: &'a mut Memory,
@@ -171,16 +171,23 @@ fn bytes<'a>(
         return memory.bytes(address, length, will_write);
     }
     let (rank, offset) = split_shared(address);
-    let problem = match blocks.get_mut(rank) {
+    let holds = |block: &Block| offset >= SHARED_START as usize && offset + length <= block.shared.len();
+    if blocks.get(rank).is_some_and(|block| block.live_warps > 0 && holds(block)) {
+        return Ok(&mut blocks[rank].shared[offset..offset + length]);
+    }
+    Err(outside_shared_memory(blocks, address, length))
+}
+
+#[cold]
+fn outside_shared_memory(blocks: &[Block], address: u64, length: usize) -> Box<Fault> {
+    let (rank, offset) = split_shared(address);
+    let problem = match blocks.get(rank) {
         None => format!("shared address {:#x} is in no block of the cluster", address as u32),
         Some(block) if block.live_warps == 0 => format!("the block of cluster rank {rank} has exited"),
         Some(block) => {
             let end = block.shared.len();
-            if offset >= SHARED_START as usize && offset + length <= end {
-                return Ok(&mut block.shared[offset..offset + length]);
-            }
             format!("{length} bytes at shared address {offset}, but the block has only {SHARED_START}..{end}")
         }
     };
-    Err(Fault::new(ErrorKind::OutOfBounds, problem))
+    Fault::new(ErrorKind::OutOfBounds, problem)
 }

@@ -34,26 +34,28 @@ impl Matrix {
     /// Adds `a × b`. Double precision rounds once for each step along k, as the hardware does.
     pub fn accumulate(&mut self, a: &Self, b: &Self, factor: Factor) {
         if factor == Factor::Float(Format::F64) {
-            self.accumulate_by::<1>(a, b, f64::mul_add);
-        } else if self.columns.is_multiple_of(16) {
-            self.accumulate_by::<16>(a, b, |left, right, sum| sum + left * right);
+            accumulate::<1, true>(self, a, b);
+        } else if self.columns.is_multiple_of(32) {
+            accumulate::<32, false>(self, a, b);
         } else {
-            self.accumulate_by::<4>(a, b, |left, right, sum| sum + left * right);
+            accumulate::<4, false>(self, a, b);
         }
     }
+}
 
-    /// `WIDTH` sums at a time stay in the host's registers for the whole of k.
-    fn accumulate_by<const WIDTH: usize>(&mut self, a: &Self, b: &Self, multiply_add: impl Fn(f64, f64, f64) -> f64) {
-        let (groups, b_groups) = (self.columns / WIDTH, b.values.as_chunks::<WIDTH>().0);
-        for (row, a_row) in self.values.chunks_mut(self.columns).zip(a.values.chunks(a.columns)) {
-            for (group, stored) in row.as_chunks_mut::<WIDTH>().0.iter_mut().enumerate() {
-                let mut sums = *stored;
-                for (step, &left) in a_row.iter().enumerate() {
-                    let right = &b_groups[step * groups + group];
-                    sums = std::array::from_fn(|at| multiply_add(left, right[at], sums[at]));
+/// `WIDTH` sums at a time stay in the host's registers for the whole of k.
+#[multiversion::multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
+fn accumulate<const WIDTH: usize, const IS_FUSED: bool>(total: &mut Matrix, a: &Matrix, b: &Matrix) {
+    let (groups, b_groups) = (total.columns / WIDTH, b.values.as_chunks::<WIDTH>().0);
+    for (row, a_row) in total.values.chunks_mut(total.columns).zip(a.values.chunks(a.columns)) {
+        for (group, stored) in row.as_chunks_mut::<WIDTH>().0.iter_mut().enumerate() {
+            let mut sums = *stored;
+            for (step, &left) in a_row.iter().enumerate() {
+                for (sum, &right) in sums.iter_mut().zip(&b_groups[step * groups + group]) {
+                    *sum = if IS_FUSED { left.mul_add(right, *sum) } else { *sum + left * right };
                 }
-                *stored = sums;
             }
+            *stored = sums;
         }
     }
 }
@@ -114,7 +116,9 @@ impl Executor<'_> {
             let row = self.evaluate(operand);
             for part in 0..ty.per_register() {
                 let (place, shift) = (fragment.places(multiply, ty, register, part), part * ty.bits());
-                (0..32).for_each(|lane| matrix.values[place(lane)] = ty.decode(row[lane] >> shift));
+                for (lane, bits) in row.iter().enumerate() {
+                    matrix.values[place(lane)] = ty.decode(bits >> shift);
+                }
             }
         }
         matrix
@@ -137,7 +141,9 @@ impl Executor<'_> {
             let mut row = [0; 32];
             for part in 0..ty.per_register() {
                 let (place, shift) = (Fragment::Accumulator.places(multiply, ty, register, part), part * ty.bits());
-                (0..32).for_each(|lane| row[lane] |= ty.encode(sums.values[place(lane)], multiply.saturates) << shift);
+                for (lane, bits) in row.iter_mut().enumerate() {
+                    *bits |= ty.encode(sums.values[place(lane)], multiply.saturates) << shift;
+                }
             }
             self.set(register, &row);
         }

@@ -192,13 +192,18 @@ impl Executor<'_> {
             };
             let address = shared_address(self.warp.rank as usize, address as usize);
             let bytes = self.cluster.read(&mut self.device.memory, &mut access, address, 16)?;
-            let values = matrix.values[start + chunk * per_chunk * step..].iter_mut().step_by(step);
+            let values = &mut matrix.values[start + chunk * per_chunk * step..];
             match halves {
                 Some(halves) => {
-                    let codes = bytes.as_chunks().0.iter().map(|&pair| u16::from_le_bytes(pair));
-                    codes.zip(values).for_each(|(code, value)| *value = halves[usize::from(code)].into());
+                    for (at, &code) in bytes[..16].as_chunks().0.iter().enumerate() {
+                        values[at * step] = halves[usize::from(u16::from_le_bytes(code))].into();
+                    }
                 }
-                None => bytes.chunks(size).zip(values).for_each(|(code, value)| *value = slice.ty.decode(number(code))),
+                None => {
+                    for (at, code) in bytes.chunks(size).enumerate() {
+                        values[at * step] = slice.ty.decode(number(code));
+                    }
+                }
             }
         }
         self.device.report.counters.shared_bytes_read += 32 * slice.extent as u64;

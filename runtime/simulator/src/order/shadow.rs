@@ -139,8 +139,29 @@ impl Shadow {
     }
 
     /// Checks and records an access to the bytes `old` at `address`. A weak write gives its bytes as `new`.
-    #[inline]
+    #[inline(always)]
     pub fn access(&mut self, access: &mut Access, address: u64, old: &[u8], new: &[u8]) -> Result<(), (u64, Conflict)> {
+        // Most accesses are one whole chunk, whose history is that of the chunk before it.
+        if let Some((last, after)) = access.last
+            && old.len() == CHUNK
+            && address.is_multiple_of(CHUNK as u64)
+        {
+            let chunk = self.chunk_index(address, access.in_shared);
+            if self.chunks[chunk] == last {
+                self.chunks[chunk] = after;
+                return Ok(());
+            }
+        }
+        self.access_chunks(access, address, old, new)
+    }
+
+    fn access_chunks(
+        &mut self,
+        access: &mut Access,
+        address: u64,
+        old: &[u8],
+        new: &[u8],
+    ) -> Result<(), (u64, Conflict)> {
         let mut done = 0;
         while done < old.len() {
             let here = address + done as u64;

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    tilewright_tools::main(tilewright_tools::Tool::LanguageServer)
+}
