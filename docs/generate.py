@@ -46,6 +46,11 @@ def upstream_ops() -> str:
     return "## Upstream ops\n\nA program may also use these.\n\n| dialect | ops |\n|---|---|\n" + "".join(rows)
 
 
+def whole_program() -> str:
+    program = (ROOT / "examples/vector_add.mlir").read_text().split("\n// The tests run it")[0]
+    return f"## A whole program\n\n<!-- from: examples/vector_add.mlir -->\n```mlir\n{program}```\n\n"
+
+
 def dialect_page() -> str:
     ods = "dialects/ir/ods"
     includes = ["-I", ods, "-I", str(LLVM / "include")]
@@ -59,7 +64,7 @@ def dialect_page() -> str:
     for pattern, replacement in [
         (r"<!--.*-->", NOTICE.format(f"{ods}/TileOps.td")),
         (r"# 'tile' Dialect", "# The tile dialect"),
-        (r"\[TOC\]\n\n## Operations", f"{guide}\n\n{upstream_ops()}\n## Operations\n\n{index}"),
+        (r"\[TOC\]\n\n## Operations", f"{guide}\n\n{whole_program()}{upstream_ops()}\n## Operations\n\n{index}"),
         (r"^## Enums\n[\s\S]*", ""),
         (r" \(::tilewright::.*\)$", ""),
         (r"^(Traits|Interfaces|Effects): .*\n|^Syntax:\n", ""),

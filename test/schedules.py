@@ -28,6 +28,11 @@ EXPECTED = [
     ("attention-d128", 0, "sm_100", ["the mma warp issues it", "left operand from tensor memory"]),
     ("attention-d128", 6, "sm_80", ["bank conflicts: none", "cp.async into 1 stages"]),
     ("attention-d128", 0, "sm_120", ["setmaxnreg", "bank conflicts: none"]),
+    *(
+        (workload, number, arch, ["bank conflicts: none"])
+        for workload, number in (("matmul-f16-4096", 1), ("attention-d64", 0), ("attention-d128", 6))
+        for arch in ("sm_80", "sm_89", "sm_100", "sm_120")
+    ),
     ("matmul-bf16-ragged", 5, "sm_90", [*TMA, "multicast::cluster"]),
     ("matmul-bf16-skinny", 5, "sm_90", ["L2::evict_first"]),
     ("linear-relu-bf16", 5, "sm_90", [*TMA, "the store overlaps the next mmas"]),
@@ -56,6 +61,8 @@ def faults(folder, name, number, arch, instructions):
         yield "it spills"
     if "serialized" in report:
         yield "ptxas serialises its wgmma"
+    if "ptxas warning" in report:
+        yield "ptxas warns"
     if "ignored" in report:
         yield "ptxas ignores its setmaxnreg"
 

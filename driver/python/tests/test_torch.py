@@ -42,9 +42,9 @@ def test_a_kernel_runs_under_torch_compile(python, tmp_path):
 @pytest.mark.parametrize(
     "options, status, verdict",
     [
-        ("", 0, "5 skipped"),
-        ("--tilewright sim", 0, "5 passed, 1 warning"),
-        ("--tilewright interp --tilewright-checks strict", 1, "1 failed, 4 passed"),
+        ("", 0, "6 skipped"),
+        ("--tilewright sim", 0, "6 passed, 1 warning"),
+        ("--tilewright interp --tilewright-checks strict", 1, "1 failed, 5 passed"),
     ],
 )
 def test_a_test_file_for_a_gpu_runs_unchanged(python, tmp_path, options, status, verdict):

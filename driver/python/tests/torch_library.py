@@ -54,6 +54,13 @@ def test_tensors_know_where_they_are():
     assert device.cpu().numpy().tolist() == [2] * 4 and host.tolist() == [1] * 4
 
 
+def test_autocast():
+    x = torch.ones(4, 4, device="cuda")
+    with torch.autocast("cuda", torch.bfloat16):
+        assert (x @ x).dtype == torch.bfloat16
+    assert (x @ x).dtype == torch.float32
+
+
 def test_custom_op():
     op = torch.library.custom_op("library::product", product, mutates_args=())
     op.register_fake(lambda x, y: torch.empty_like(x))

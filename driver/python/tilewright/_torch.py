@@ -125,12 +125,24 @@ def emulate() -> None:
     replace(manual_seed=torch.default_generator.manual_seed, manual_seed_all=torch.default_generator.manual_seed)
     replace(**dict.fromkeys(["init", "set_device", "set_stream", "empty_cache", "reset_peak_memory_stats"], nothing))
 
+    for name in ("set_autocast_enabled", "set_autocast_dtype"):
+        setattr(torch, name, also_for_the_host(getattr(torch, name)))
+
     mode = CudaOnHost()
     vars(torch).update(Generator=Generator, set_default_device=mode.set_default_device)
     mode.__enter__()
     # A mode is off while it handles `backward`, and the program's own backward functions run inside that.
     node = torch.autograd.function.BackwardCFunction
     node.apply = under(mode, node.apply)
+
+
+def also_for_the_host(set_autocast: Callable[..., None]) -> Callable[..., None]:
+    def wrapped(*args: object) -> None:
+        set_autocast(*args)
+        if args[0] == "cuda":
+            set_autocast("cpu", *args[1:])
+
+    return wrapped
 
 
 def under(mode: TorchFunctionMode, function: Callable[..., object]) -> Callable[..., object]:

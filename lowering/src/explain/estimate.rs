@@ -53,10 +53,16 @@ pub fn estimate(entry: Entry, launch: &Launch, gpu: &'static Gpu) -> Result<Esti
     let candidate = Candidate::read(&program);
     let work = Work::of(&program, candidate.warps(), &candidate.mmas);
     let (extents, guessed_loops) = launch.extents(&program);
-    let block = Timing { program: &program, candidate: &candidate, work: &work, extents: &extents }.of_block();
+    let time_of = |extents: &_| Timing { program: &program, candidate: &candidate, work: &work, extents }.of_block();
+    let block = time_of(&extents);
 
     let ctas = launch.blocks() * program.ctas;
-    let cycles = block.of_launch(ctas.div_ceil(speeds.sms));
+    let (per_sm, at_once) = (ctas.div_ceil(speeds.sms), block.resident_ctas * speeds.sms / program.ctas);
+    // The launch lasts until its slowest late block ends. After the first wave, that one starts half a wave early on average.
+    let wave = per_sm.min(block.resident_ctas);
+    let last_blocks = launch.extents_of_last(at_once, &program, &extents);
+    let excess = last_blocks.iter().map(|own| time_of(own).of_launch(wave) - block.of_launch(wave)).fold(0.0, f64::max);
+    let cycles = block.of_launch(per_sm) + if per_sm > wave { excess / 2.0 } else { excess };
     // An SM's share of DRAM was worked out for the SMs that have work.
     let mut usage = block.span.usage * (ctas as f64 / speeds.sms as f64);
     usage[Resource::Dram] /= extents.busy_share;

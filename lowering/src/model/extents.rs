@@ -26,6 +26,7 @@ const GRIDS: [(usize, f64); 2] = [(1, 0.15), (256, 0.85)];
 /// how many that is.
 const PERSISTENT_GRIDS: [(usize, f64); 2] = [(1, 0.5), (4, 0.5)];
 
+#[derive(Clone)]
 pub struct Extents {
     /// For each loop, how often its body runs each time that the loop does. For a branch, how often its first arm does.
     pub iterations: FxHashMap<Op, f64>,
@@ -33,11 +34,14 @@ pub struct Extents {
     pub miss_rates: FxHashMap<Op, f64>,
     /// The share of the SMs that have work. With fewer, each has more of DRAM's bandwidth.
     pub busy_share: f64,
+    /// The mean latency of each load that is too small to wait for DRAM every time.
+    pub latencies: FxHashMap<Op, f64>,
 }
 
 impl Extents {
     pub fn typical(program: &Program) -> Self {
-        let mut extents = Self { iterations: FxHashMap::default(), miss_rates: FxHashMap::default(), busy_share: 1.0 };
+        let (iterations, miss_rates, latencies) = Default::default();
+        let mut extents = Self { iterations, miss_rates, busy_share: 1.0, latencies };
         for &op in &program.ops {
             if op.kind().is_access() {
                 extents.miss_rates.insert(op, 1.0);

@@ -14,6 +14,9 @@ use crate::layout::tile_bytes;
 
 /// A prime, so that the samples do not keep step with the grid's rows.
 const SAMPLED_BLOCKS: usize = 61;
+const SAMPLED_LAST_BLOCKS: usize = 7;
+/// What L2 fetches from DRAM for one miss.
+const FETCHED_BYTES: f64 = 64.0;
 
 pub struct Launch {
     pub grid: [usize; 3],
@@ -32,15 +35,25 @@ impl Launch {
         let (ctas, sms) = (self.blocks() * program.ctas, program.speeds.sms);
         extents.busy_share = ctas.min(sms) as f64 / sms as f64;
 
-        let samples = SAMPLED_BLOCKS.min(self.blocks());
-        let blocks = (0..samples).map(|sample| (2 * sample + 1) * self.blocks() / (2 * samples));
+        let blocks = spread(SAMPLED_BLOCKS, self.blocks());
         let counts = Sampler::mean_counts(program.entry, self.grid, &self.arguments, blocks);
         let is_guessed = |op: &Op| matches!(op.kind(), Kind::For | Kind::While) && !counts.contains_key(op);
         let guessed: Vec<_> = program.ops.iter().copied().filter(is_guessed).collect();
         extents.iterations.extend(counts);
         self.guess_iterations(program, &guessed, &mut extents);
         self.find_miss_rates(program, &mut extents);
+        find_latencies(program, &mut extents);
         (extents, guessed)
+    }
+
+    /// The extents of some single blocks among the last `count`, whose loops may be longer than the mean.
+    pub(crate) fn extents_of_last(&self, count: usize, program: &Program, mean: &Extents) -> Vec<Extents> {
+        let of_block = |from_the_end: usize| {
+            let (block, mut own) = (self.blocks() - 1 - from_the_end, mean.clone());
+            own.iterations.extend(Sampler::mean_counts(program.entry, self.grid, &self.arguments, [block].into_iter()));
+            own
+        };
+        spread(SAMPLED_LAST_BLOCKS, count.min(self.blocks())).map(of_block).collect()
     }
 
     /// The size of the parameter's array that an access addresses, with that parameter.
@@ -83,6 +96,26 @@ impl Launch {
         }
         for (op, stream, bytes) in accesses {
             extents.miss_rates.insert(op, (bytes / moved[&stream].max(1.0)).min(1.0));
+        }
+    }
+}
+
+/// Up to `samples` numbers below `count`, evenly spread.
+fn spread(samples: usize, count: usize) -> impl Iterator<Item = usize> {
+    let samples = samples.min(count);
+    (0..samples).map(move |sample| (2 * sample + 1) * count / (2 * samples))
+}
+
+/// A load waits for DRAM only if it is the first to touch one of its fetches. In a loop, a small one seldom is.
+fn find_latencies(program: &Program, extents: &mut Extents) {
+    let speeds = program.speeds;
+    for &load in program.ops.iter().filter(|op| matches!(op.kind(), Kind::Load | Kind::Gather)) {
+        let fetches = tile_bytes(moved_tile(load)) as f64 / FETCHED_BYTES;
+        let first_touches = (extents.miss_rates[&load] * fetches).max(1.0 / extents.executions(load));
+        if first_touches < 1.0 {
+            extents
+                .latencies
+                .insert(load, speeds.l2_latency + first_touches * (speeds.dram_latency - speeds.l2_latency));
         }
     }
 }

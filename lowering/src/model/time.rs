@@ -148,6 +148,9 @@ impl Timing<'_> {
         let price = |op: Op| {
             let mut price = self.work.price(op, self.candidate, self.extents);
             price.cost.background[Resource::Dram] *= self.extents.busy_share;
+            if let Some(&latency) = self.extents.latencies.get(&op) {
+                price.cost.latency = price.cost.latency.min(latency);
+            }
             price
         };
         self.program.graphs[&block].nodes.iter().map(|node| price(node.op)).collect()

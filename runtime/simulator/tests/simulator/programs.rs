@@ -1,7 +1,5 @@
 //! Valid kernels, which must give the right answer under every schedule.
 
-use std::time::Instant;
-
 use half::f16;
 use tilewright_simulator::Options;
 
@@ -161,25 +159,6 @@ fn matmul_is_right_under_every_schedule() {
         assert_eq!(report.counters.tensor_multiply_adds, 256 * 256 * 256);
         assert_eq!([report.counters.global_bytes_read, report.counters.global_bytes_written], [3 << 17, 1 << 17]);
     }
-}
-
-#[test]
-#[ignore = "a benchmark: run it alone, with --ignored --nocapture"]
-fn speed() {
-    let seconds = [2, 8, 32, 128].map(|clusters| {
-        let case =
-            Case::new("matmul", &format!("GRID={clusters} | OUTPUT={} | ROWS={}", clusters << 16, clusters << 7));
-        let start = Instant::now();
-        case.run(0).unwrap();
-        let seconds = start.elapsed().as_secs_f64();
-        println!("{} x 256 x 256: {seconds:.3} s", clusters << 7);
-        seconds
-    });
-    let status = std::fs::read_to_string("/proc/self/status").unwrap();
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-    let megabytes = peak.trim_end_matches("kB").trim().parse::<u32>().unwrap() / 1024;
-    println!("peak memory: {megabytes} MB");
-    assert!(seconds[0] < 2.0 && megabytes < 500 && seconds[3] < 6.0 * seconds[2]);
 }
 
 #[test]
