@@ -62,13 +62,13 @@ def check_custom_op_graph_and_compile() -> None:
     torch.testing.assert_close(x.grad, 2 * x.cos())
 
     x = x.detach()
-    torch.testing.assert_close(torch.compile(lambda x: doubled(x.sin()) + 1)(x), 2 * x.sin() + 1)
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         out = op(op(x))
     x.normal_()
     graph.replay()
     torch.testing.assert_close(out, 4 * x)
+    torch.testing.assert_close(torch.compile(lambda x: doubled(x.sin()) + 1)(x), 2 * x.sin() + 1)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Times a 1024³ matmul on the simulator and the interpreter, with and without the checks for mistakes.
 
-    simulate.py path/to/tile-run [path/to/an/earlier/tile-run]
+simulate.py path/to/tile-run [path/to/an/earlier/tile-run]
 """
 
 import argparse

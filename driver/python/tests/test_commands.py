@@ -27,7 +27,8 @@ HOST = r"""
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) { return !puts(name); }
 CUresult cuLaunchKernel(CUfunction f, unsigned x, unsigned y, unsigned z, unsigned bx, unsigned by, unsigned bz,
                         unsigned shared, CUstream stream, void **a, void **extra) {
-  printf("%u %u %u: %p %d %d %g %p\n", x, y, z, *(void **)a[0], *(int *)a[1], *(int *)a[2], *(float *)a[3], *(void **)a[4]);
+  printf("%u %u %u: %p %d %d %g %p\n", x, y, z,
+         *(void **)a[0], *(int *)a[1], *(int *)a[2], *(float *)a[3], *(void **)a[4]);
   return CUDA_SUCCESS;
 }
 int main() {

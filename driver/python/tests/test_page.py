@@ -34,7 +34,8 @@ LEAST_CONTRAST = """() => {
     const [r, g, b] = [...canvas.getImageData(0, 0, 1, 1).data].map((byte) => linear(byte / 255));
     return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
   };
-  const backgrounds = (at) => (at ? [...backgrounds(at.parentElement), getComputedStyle(at).backgroundColor] : ["white"]);
+  const backgrounds = (at) =>
+    at ? [...backgrounds(at.parentElement), getComputedStyle(at).backgroundColor] : ["white"];
   const hasText = (element) => [...element.childNodes].some((node) => node.nodeType === 3 && node.data.trim());
   const texts = [...document.body.querySelectorAll("*")].filter((it) => it.checkVisibility() && hasText(it));
   return Math.min(...texts.map((element) => {

@@ -39,6 +39,25 @@ def test_a_kernel_runs_under_torch_compile(python, tmp_path):
     python("compiled.py", PYTHONPATH=WITH_TORCH)
 
 
+# The launcher and PyTorch's CUDA streams need a GPU, so both are mocked.
+PLAIN_STREAM = """
+from unittest import mock
+import torch
+from tilewright import _cutile, _launch
+
+plain = torch.Stream(stream_id=7, device_index=1, device_type=1)
+with mock.patch.object(_cutile, "launch_on_gpu") as launcher, mock.patch.object(torch.cuda, "Stream", dict):
+    _launch.launch(plain, (1,), None, ())
+    _launch.launch(5, (1,), None, ())
+streams = [call.args[0] for call in launcher.call_args_list]
+assert streams == [{"stream_id": 7, "device_index": 1, "device_type": 1}, 5], streams
+"""
+
+
+def test_the_stream_that_torch_compile_gives_is_converted_for_the_gpu(python):
+    python("-c", PLAIN_STREAM, PYTHONPATH=WITH_TORCH)
+
+
 @pytest.mark.parametrize(
     "options, status, verdict",
     [

@@ -55,12 +55,22 @@ def launch(
     __tracebackhide__ = True
     settings = _settings.current
     if settings.device == "cuda":
-        options = {"programmatic_dependent_launch": programmatic_dependent_launch}
-        return _cutile.launch_on_gpu(stream, grid, kernel, kernel_args, **options)
+        is_traced = "torch._dynamo" in sys.modules and sys.modules["torch"].compiler.is_compiling()
+        run = sys.modules["torch"].compiler.disable(launch_on_gpu) if is_traced else launch_on_gpu
+        return run(stream, grid, kernel, kernel_args, programmatic_dependent_launch)
     if "torch._dynamo" in sys.modules:
         # `torch.compile` would trace into the launch, and follow it with tensors that have no memory.
         return sys.modules["torch"].compiler.disable(launch_on_host)(grid, kernel, kernel_args, settings)
     return launch_on_host(grid, kernel, kernel_args, settings)
+
+
+def launch_on_gpu(stream: Any, grid: object, kernel: object, args: object, is_dependent: bool) -> None:
+    torch = sys.modules.get("torch")
+    # Under `torch.compile` the current stream is a plain `torch.Stream`, which cuTile's launcher refuses.
+    if torch and type(stream) is torch.Stream:
+        names = ("stream_id", "device_index", "device_type")
+        stream = torch.cuda.Stream(**{name: getattr(stream, name) for name in names})
+    _cutile.launch_on_gpu(stream, grid, kernel, args, programmatic_dependent_launch=is_dependent)
 
 
 def launch_on_host(grid: Any, kernel: object, args: object, settings: Settings) -> None:
@@ -68,7 +78,8 @@ def launch_on_host(grid: Any, kernel: object, args: object, settings: Settings) 
     sizes, arguments = checked_grid(grid), checked_arguments(kernel, args)
     program, code = compiled(kernel, arguments, settings), _cutile.function(kernel).__code__
     memory = Memory(arguments.arrays())
-    request = {"entry": program.entry, "grid": sizes, "arguments": [memory.argument(v) for v in arguments.values]}
+    values = [memory.argument(value) for value in arguments.values]
+    request: dict[str, object] = {"entry": program.entry, "grid": sizes, "arguments": values}
     request |= memory.request() | watching(sizes, code) | {"seed": settings.seed, "checks": settings.checks}
     with launch_lock:
         reply = exchange(request, program, settings.timeout)
