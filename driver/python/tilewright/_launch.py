@@ -57,11 +57,12 @@ def launch(
     if settings.device == "cuda":
         is_traced = "torch._dynamo" in sys.modules and sys.modules["torch"].compiler.is_compiling()
         run = sys.modules["torch"].compiler.disable(launch_on_gpu) if is_traced else launch_on_gpu
-        return run(stream, grid, kernel, kernel_args, programmatic_dependent_launch)
-    if "torch._dynamo" in sys.modules:
+        run(stream, grid, kernel, kernel_args, programmatic_dependent_launch)
+    elif "torch._dynamo" in sys.modules:
         # `torch.compile` would trace into the launch, and follow it with tensors that have no memory.
-        return sys.modules["torch"].compiler.disable(launch_on_host)(grid, kernel, kernel_args, settings)
-    return launch_on_host(grid, kernel, kernel_args, settings)
+        sys.modules["torch"].compiler.disable(launch_on_host)(grid, kernel, kernel_args, settings)
+    else:
+        launch_on_host(grid, kernel, kernel_args, settings)
 
 
 def launch_on_gpu(stream: Any, grid: object, kernel: object, args: object, is_dependent: bool) -> None:
