@@ -64,7 +64,8 @@ fn toolkits() -> Box<dyn Iterator<Item = PathBuf>> {
     let checkout = executable.ancestors().map(|folder| folder.join(".toolchain")).find(|folder| folder.is_dir());
     // A wheel has the executable in `tilewright/bin`, the C library in `tilewright/lib`, and its dependencies beside
     // `tilewright`.
-    let own_files = [Some(executable.clone()), process_path::get_dylib_path()].into_iter().flatten();
+    let library = process_path::get_dylib_path().filter(|path| path.is_absolute());
+    let own_files = [executable.clone()].into_iter().chain(library);
     let wheel = own_files.filter_map(|file| Some(file.ancestors().nth(3)?.join("nvidia/cu13")));
     let path: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
     let on_path = path.clone().into_iter().filter_map(|bin| {
