@@ -61,9 +61,9 @@ def test_the_stream_that_torch_compile_gives_is_converted_for_the_gpu(python):
 @pytest.mark.parametrize(
     "options, status, verdict",
     [
-        ("", 0, "6 skipped"),
-        ("--tilewright sim", 0, "6 passed, 1 warning"),
-        ("--tilewright interp --tilewright-checks strict", 1, "1 failed, 5 passed"),
+        ("", 0, "7 skipped"),
+        ("--tilewright sim", 0, "7 passed, 1 warning"),
+        ("--tilewright interp --tilewright-checks strict", 1, "1 failed, 6 passed"),
     ],
 )
 def test_a_test_file_for_a_gpu_runs_unchanged(python, tmp_path, options, status, verdict):

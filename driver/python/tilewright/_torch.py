@@ -134,6 +134,7 @@ def emulate() -> None:
     # A mode is off while it handles `backward`, and the program's own backward functions run inside that.
     node = torch.autograd.function.BackwardCFunction
     node.apply = under(mode, node.apply)
+    adopt_custom_ops(mode)
 
 
 def also_for_the_host(set_autocast: Callable[..., None]) -> Callable[..., None]:
@@ -145,11 +146,25 @@ def also_for_the_host(set_autocast: Callable[..., None]) -> Callable[..., None]:
     return wrapped
 
 
+def adopt_custom_ops(mode: TorchFunctionMode) -> None:
+    """The mode is off inside a custom op too, and the dispatcher sees tensors on the host."""
+    register = torch.library.Library.impl
+
+    def impl(library: Any, op_name: object, fn: Any, dispatch_key: str = "", **options: object) -> None:
+        key = dispatch_key or library.dispatch_key
+        if library.ns not in ("aten", "prims") and key in ("CUDA", "CompositeExplicitAutograd"):
+            fn, dispatch_key = under(mode, fn), key.replace("CUDA", "CPU")
+        register(library, op_name, fn, dispatch_key, **options)
+
+    torch.library.Library.impl = impl
+
+
 def under(mode: TorchFunctionMode, function: Callable[..., object]) -> Callable[..., object]:
     @functools.wraps(function)
-    def wrapped(*args: object) -> object:
-        with mode:
-            return function(*args)
+    def wrapped(*args: object, **kwargs: object) -> object:
+        is_on = mode in torch.overrides._get_current_function_mode_stack()
+        with contextlib.nullcontext() if is_on else mode:
+            return function(*args, **kwargs)
 
     return wrapped
 
