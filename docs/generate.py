@@ -64,7 +64,7 @@ def dialect_page() -> str:
     for pattern, replacement in [
         (r"<!--.*-->", NOTICE.format(f"{ods}/TileOps.td")),
         (r"# 'tile' Dialect", "# The tile dialect"),
-        (r"\[TOC\]\n\n## Operations", f"{guide}\n\n{whole_program()}{upstream_ops()}\n## Operations\n\n{index}"),
+        (r"\[TOC\]\n\n## Operations", f"{guide}\n\n{upstream_ops()}\n## Operations\n\n{index}"),
         (r"^## Enums\n[\s\S]*", ""),
         (r" \(::tilewright::.*\)$", ""),
         (r"^(Traits|Interfaces|Effects): .*\n|^Syntax:\n", ""),
@@ -75,6 +75,7 @@ def dialect_page() -> str:
     ]:
         text = re.sub(pattern, replacement, text, flags=re.M)
     text = re.sub(r"^#### (\w+):\n\n((?:.+\n)+)\n?", lambda table: one_line(table[1], table[2]), text, flags=re.M)
+    text = text.replace("## Upstream ops", f"{whole_program()}## Upstream ops")
     return re.sub(r"\n{3,}", "\n\n", text).strip() + "\n"
 
 

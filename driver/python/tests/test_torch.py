@@ -61,12 +61,13 @@ def test_the_stream_that_torch_compile_gives_is_converted_for_the_gpu(python):
 @pytest.mark.parametrize(
     "options, status, verdict",
     [
-        ("", 0, "7 skipped"),
-        ("--tilewright sim", 0, "7 passed, 1 warning"),
-        ("--tilewright interp --tilewright-checks strict", 1, "1 failed, 6 passed"),
+        ("", 0, "9 skipped"),
+        ("--tilewright sim", 0, "9 passed"),
+        ("--tilewright interp --tilewright-checks strict", 1, "1 failed, 8 passed"),
     ],
 )
 def test_a_test_file_for_a_gpu_runs_unchanged(python, tmp_path, options, status, verdict):
     shutil.copy(HERE / "torch_library.py", tmp_path / "test_library.py")
     done = python(*PYTEST, *options.split(), status=status, PYTHONPATH=WITH_TORCH, CUDA_VISIBLE_DEVICES="")
     assert verdict in done.stdout.splitlines()[-1]
+    assert ("this load has no padding mode" in done.stdout) == bool(options)

@@ -61,9 +61,10 @@ def test_autocast():
     assert (x @ x).dtype == torch.float32
 
 
-@pytest.mark.parametrize("devices", [None, "cuda"])
+@pytest.mark.parametrize("devices", [None, ["cuda"], ["cpu", "cuda"], ["cuda", "cpu"]])
 def test_custom_op(devices):
-    op = torch.library.custom_op(f"library::product_{devices}", product, mutates_args=(), device_types=devices)
+    name = "_".join(["library::product", *(devices or [])])
+    op = torch.library.custom_op(name, product, mutates_args=(), device_types=devices)
     op.register_fake(lambda x, y: torch.empty_like(x))
     x = torch.randn(100, device="cuda")
     torch.testing.assert_close(torch.compile(lambda x: op(x, x) + 1)(x), x * x + 1)

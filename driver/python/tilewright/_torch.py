@@ -147,14 +147,19 @@ def also_for_the_host(set_autocast: Callable[..., None]) -> Callable[..., None]:
 
 
 def adopt_custom_ops(mode: TorchFunctionMode) -> None:
-    """The mode is off inside a custom op too, and the dispatcher sees tensors on the host."""
-    register = torch.library.Library.impl
+    """The mode is off inside a custom op too. The dispatcher sees host tensors, so a CUDA kernel replaces the CPU's."""
+    register, replaced = torch.library.Library.impl, set()
 
     def impl(library: Any, op_name: object, fn: Any, dispatch_key: str = "", **options: object) -> None:
-        key = dispatch_key or library.dispatch_key
-        if library.ns not in ("aten", "prims") and key in ("CUDA", "CompositeExplicitAutograd"):
-            fn, dispatch_key = under(mode, fn), key.replace("CUDA", "CPU")
-        register(library, op_name, fn, dispatch_key, **options)
+        key, op = dispatch_key or library.dispatch_key, (library.ns, op_name)
+        is_pytorchs_own = library.ns in ("aten", "prims") or library.ns.startswith("_")
+        if is_pytorchs_own or key not in ("CPU", "CUDA", "CompositeExplicitAutograd"):
+            register(library, op_name, fn, dispatch_key, **options)
+        elif key == "CUDA":
+            replaced.add(op)
+            register(library, op_name, under(mode, fn), "CPU", **options | {"allow_override": True})
+        elif key != "CPU" or op not in replaced:
+            register(library, op_name, under(mode, fn), key, **options)
 
     torch.library.Library.impl = impl
 
