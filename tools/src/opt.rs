@@ -4,6 +4,7 @@
 
 use std::borrow::Cow;
 use std::env;
+use std::ffi::OsString;
 use std::io::{IsTerminal, stdin};
 
 use anyhow::{Context, Result, ensure};
@@ -15,11 +16,20 @@ use crate::report::{Worded, messageln};
 const MLIR_BYTECODE_MAGIC: &[u8] = b"ML\xEFR";
 
 pub fn main() -> Result<()> {
+    as_mlir_tool("tile-opt", optimise)
+}
+
+/// MLIR would answer `--version` with its own, and knows our passes only once they are registered.
+fn as_mlir_tool(name: &str, run: impl FnOnce(Vec<OsString>) -> Result<()>) -> Result<()> {
     let arguments: Vec<_> = env::args_os().collect();
     if arguments.iter().any(|argument| argument == "--version") {
-        return files::print(format!("tile-opt {}\n", crate::version()).as_bytes());
+        return files::print(format!("{name} {}\n", crate::version()).as_bytes());
     }
     tilewright_lowering::register();
+    run(arguments)
+}
+
+fn optimise(arguments: Vec<OsString>) -> Result<()> {
     let command = OptCommand::parse(arguments);
     // MLIR has already said what went wrong.
     let failure = || Worded(String::new());
@@ -42,13 +52,10 @@ pub fn main() -> Result<()> {
 
 /// Speaks the Language Server Protocol on the standard streams, until the editor ends it.
 pub fn serve() -> Result<()> {
-    let arguments: Vec<_> = env::args_os().collect();
-    if arguments.iter().any(|argument| argument == "--version") {
-        return files::print(format!("tile-lsp-server {}\n", crate::version()).as_bytes());
-    }
-    tilewright_lowering::register();
-    ensure!(tilewright_ir::serve_language(arguments), "the editor left without shutting the server down");
-    Ok(())
+    as_mlir_tool("tile-lsp-server", |arguments| {
+        ensure!(tilewright_ir::serve_language(arguments), "the editor left without shutting the server down");
+        Ok(())
+    })
 }
 
 /// MLIR's parser has no limits, and would call other encodings and kinds of file "unexpected character".

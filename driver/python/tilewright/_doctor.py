@@ -80,12 +80,12 @@ def cutile() -> Iterator[Finding]:
         return
     if "(Tilewright)" in version_of(compiler):
         yield Finding("compiler", f"cuTile uses Tilewright, as {compiler}")
-    elif "site-packages" in compiler:
+        return
+    if "site-packages" in compiler:
         advice = f"{switch}. cuTile prefers pip's nvidia-cuda-tileiras to any link on PATH"
-        yield Finding("compiler", f"left to itself, cuTile uses NVIDIA's {compiler}", advice)
     else:
         advice = f"{switch}, or put the folder that `tilewright link` makes first on PATH"
-        yield Finding("compiler", f"left to itself, cuTile uses NVIDIA's {compiler}", advice)
+    yield Finding("compiler", f"left to itself, cuTile uses NVIDIA's {compiler}", advice)
 
 
 def driver() -> Iterator[Finding]:

@@ -14,6 +14,19 @@ use tilewright_ir::{IntPredicate, Kind, Op, Ty, Value};
 /// How far back the search for one value's range goes. Asking for values in program order takes one step each.
 const MAX_DEPTH: usize = 8;
 
+/// The outcome of a comparison. The caller has read the numbers as signed or unsigned, as the predicate asks.
+pub fn compare<T: PartialOrd>(predicate: IntPredicate, x: T, y: T) -> bool {
+    use IntPredicate::*;
+    match predicate {
+        Eq => x == y,
+        Ne => x != y,
+        Slt | Ult => x < y,
+        Sle | Ule => x <= y,
+        Sgt | Ugt => x > y,
+        Sge | Uge => x >= y,
+    }
+}
+
 pub fn is_positive(value: Value) -> bool {
     Ranges::default().of(value).min > 0
 }

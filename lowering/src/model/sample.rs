@@ -2,9 +2,10 @@
 
 use rustc_hash::FxHashMap;
 use tilewright_ir::ops::{BlockId, CmpI, Entry, For, NumBlocks, While};
-use tilewright_ir::{Block, Element, IntPredicate, Kind, Op, Value};
+use tilewright_ir::{Block, Element, Kind, Op, Value};
 
 use super::extents::iteration_count;
+use crate::analysis::ranges::compare;
 
 /// So many iterations of a counted loop are looked at, evenly spread. In a loop inside such a loop, one is.
 const SAMPLED_ITERATIONS: usize = 5;
@@ -154,17 +155,5 @@ fn evaluate(op: Op, inputs: &[i64]) -> Option<i64> {
         (Select, &[condition, x, y]) => Some(if condition != 0 { x } else { y }),
         (CmpI, &[x, y]) => Some(compare(self::CmpI(op).predicate(), x, y).into()),
         _ => None,
-    }
-}
-
-fn compare(predicate: IntPredicate, x: i64, y: i64) -> bool {
-    use IntPredicate::*;
-    match predicate {
-        Eq => x == y,
-        Ne => x != y,
-        Slt | Ult => x < y,
-        Sle | Ule => x <= y,
-        Sgt | Ugt => x > y,
-        Sge | Uge => x >= y,
     }
 }

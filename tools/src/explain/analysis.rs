@@ -42,6 +42,7 @@ impl Kernel<'_> {
             barriers: usage.barriers,
         };
         let is_serialised = |line: &str| line.contains("serialized") && line.contains(&format!("'{name}'"));
+        let obstacles = self.obstacles();
         json!({
             "kernel": name,
             "arch": arch,
@@ -55,16 +56,15 @@ impl Kernel<'_> {
             "serialised_wgmma": usage.kernel.map(|_| self.trace.ptxas_report.lines().any(is_serialised)),
             "shared_bytes": block.shared_bytes,
             "occupancy": occupancy(Target::named(&arch).expect("an architecture is a target"), &footprint),
-            "instructions": self.instructions(),
-            "slow_paths": SlowPaths::of(self.trace, self.tile, self.scheduled, &self.obstacles()).describe(),
+            "instructions": self.instructions(&obstacles),
+            "slow_paths": SlowPaths::of(self.trace, self.tile, self.scheduled, &obstacles).describe(),
             "buffers": self.buffers(),
             "shared_accesses": self.shared_accesses(),
         })
     }
 
-    fn instructions(&self) -> Vec<Value> {
+    fn instructions(&self, obstacles: &BTreeMap<Option<u32>, Vec<Decision>>) -> Vec<Value> {
         let ptx = by_op(self.trace.ptx.iter().map(|line| (line.op, line.text.as_str())));
-        let obstacles = self.obstacles();
         let describe = |op: Op| {
             let number = op_number(op.loc());
             let lines = ptx.get(&number).into_iter().flatten();

@@ -4,6 +4,7 @@
 //! stays as it is. Where the remedy can be applied to a copy of the program, the planner says what it gains. Elsewhere
 //! the gain is at most what the slow ops cost.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
@@ -100,8 +101,10 @@ impl<'a> SlowPaths<'a> {
 
     /// The greatest gain comes first.
     pub fn describe(&self) -> Vec<Value> {
+        let original = LazyCell::new(|| self.trace.planned(|_| {}).ok());
+        let gain = |remedy, paths| self.gain(remedy, paths, self.entry_in(**original.as_ref()?));
         let mut groups: Vec<_> =
-            self.paths.iter().map(|(&remedy, paths)| (remedy, paths, self.gain(remedy, paths))).collect();
+            self.paths.iter().map(|(&remedy, paths)| (remedy, paths, gain(remedy, paths))).collect();
         let speedup = |gain: &Option<Gain>| gain.as_ref().map_or(0.0, |gain| gain.speedup);
         groups.sort_by(|one, other| speedup(&other.2).total_cmp(&speedup(&one.2)));
         let mut described = Vec::new();
@@ -125,14 +128,12 @@ impl<'a> SlowPaths<'a> {
     }
 
     /// `None` if the program would not compile with the remedy.
-    fn gain(&self, remedy: Remedy, paths: &BTreeMap<u32, SlowPath>) -> Option<Gain> {
+    fn gain(&self, remedy: Remedy, paths: &BTreeMap<u32, SlowPath>, planned: Entry) -> Option<Gain> {
         let mut is_applied = true;
         let remedied = self.trace.planned(|module| {
             let ops = by_number(self.entry_in(module));
             is_applied = paths.keys().all(|number| remedy.apply(principal(&ops[number])));
         });
-        let original = self.trace.planned(|_| {}).ok()?;
-        let planned = self.entry_in(*original);
         if is_applied {
             let cycles = explain::typical_cycles(self.entry_in(*remedied.ok()?)).ok()?;
             return Some(Gain { speedup: explain::typical_cycles(planned).ok()? / cycles, is_upper_bound: false });

@@ -17,6 +17,8 @@ use rustc_hash::FxHashMap;
 use tilewright_ir::ops::{CmpF, CmpI, Reduce};
 use tilewright_ir::{Attr, Block, Builder, Element, FloatPredicate, IntPredicate, Kind, Op, Value};
 
+use crate::analysis::ranges;
+
 const FLOAT_EXTREMA: [Kind; 4] = [Kind::MaxNumF, Kind::MinNumF, Kind::MaximumF, Kind::MinimumF];
 const INTEGER_EXTREMA: [Kind; 4] = [Kind::MinSI, Kind::MaxSI, Kind::MinUI, Kind::MaxUI];
 /// Pairs of these compare in every possible way, for integers both with a sign and without.
@@ -195,14 +197,7 @@ fn evaluate(op: Op, operands: &[Known]) -> Option<Known> {
 fn compare_integers(predicate: IntPredicate, x: f64, y: f64) -> bool {
     use IntPredicate::*;
     let (x, y) = if matches!(predicate, Ult | Ule | Ugt | Uge) { (unsigned(x), unsigned(y)) } else { (x, y) };
-    match predicate {
-        Eq => x == y,
-        Ne => x != y,
-        Slt | Ult => x < y,
-        Sle | Ule => x <= y,
-        Sgt | Ugt => x > y,
-        Sge | Uge => x >= y,
-    }
+    ranges::compare(predicate, x, y)
 }
 
 /// The order is `None` if either float is NaN.
