@@ -7,7 +7,8 @@ It serves Liger's and FlashInfer's cuTile tests too. They have no `perf` tests, 
 By default it runs the correctness tests through the first compiler, and each tuner takes a random configuration.
 With TIMES=FILE it takes SAMPLE (3) cases of each test, large ones where there are any, times every launch under both
 compilers, and appends a line of JSON for each. A tuned kernel gets each compiler's best of the same six configurations.
-In that mode kernels run many times over their own outputs, so the tests' verdicts mean nothing.
+With RECORD=FOLDER it takes the same cases, and saves their launches for replay.py. That needs `tilewright` installed.
+In those modes kernels run many times over their own outputs, so the tests' verdicts mean nothing.
 Tests are shuffled, and skipped after LIMIT_S (500) seconds.
 """
 
@@ -22,6 +23,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import cuda.tile as ct
@@ -35,7 +37,7 @@ from wide import compilers
 
 Grid = tuple[int, ...]
 
-TIMES = os.environ.get("TIMES", "")
+TIMES, RECORD = os.environ.get("TIMES", ""), os.environ.get("RECORD", "")
 END = float(os.environ.setdefault("END", str(time.time() + float(os.environ.get("LIMIT_S", 500)))))
 lock = open(os.path.join(tempfile.gettempdir(), "tilegym.lock"), "w")
 state: dict[str, Any] = {"test": "", "since": None}
@@ -93,18 +95,30 @@ def microseconds(
     return statistics.median(times[1:])
 
 
-def record(kernel: ct.kernel, trials: list[dict[str, float | str]]) -> None:
-    name = f"{kernel._pyfunc.__module__.removeprefix('tilegym.')}.{kernel._pyfunc.__name__}"
+def name_of(kernel: ct.kernel) -> str:
+    return f"{kernel._pyfunc.__module__.removeprefix('tilegym.')}.{kernel._pyfunc.__name__}"
+
+
+def write_times(kernel: ct.kernel, trials: list[dict[str, float | str]]) -> None:
     with open(TIMES, "a") as file:
-        file.write(json.dumps({"test": state["test"], "kernel": name, "trials": trials}) + "\n")
+        file.write(json.dumps({"test": state["test"], "kernel": name_of(kernel), "trials": trials}) + "\n")
 
 
-def timed_launch(
+def record(grid: Grid, kernel: ct.kernel, args: Sequence[Any], config: str = "") -> None:
+    from wide import recording
+
+    recording.record(Path(RECORD), name_of(kernel), state["test"], grid, kernel, args, config)
+
+
+def observed_launch(
     stream: torch.cuda.Stream, grid: Grid, kernel: ct.kernel, args: Sequence[Any], /, **options: Any
 ) -> None:
     if (key := (state["test"], kernel._pyfunc)) not in seen:
         seen.add(key)
-        record(kernel, [{c: microseconds(c, stream, grid, kernel, args) for c in compilers.NAMES}])
+        if RECORD:
+            record(grid, kernel, args)
+        if TIMES:
+            write_times(kernel, [{c: microseconds(c, stream, grid, kernel, args) for c in compilers.NAMES}])
     return launch(stream, grid, compilers.copy_for(compilers.current, kernel), args, **options)
 
 
@@ -120,6 +134,10 @@ def search(
     space, trials, found = list(space), [], []
     for config in random.Random(state["test"]).sample(space, min(6, len(space))):
         base, hints = kernel if isinstance(kernel, ct.kernel) else kernel(config), hints_fn(config) if hints_fn else {}
+        if RECORD:
+            record(grid_fn(config), base.replace_hints(**hints), args_fn(config), str(config))
+            if found and not TIMES:
+                continue
         trial = {
             c: microseconds(c, stream, grid_fn(config), base, args_fn(config), hints)
             for c in (compilers.NAMES if TIMES else compilers.NAMES[:1])
@@ -127,19 +145,21 @@ def search(
         trials.append(trial | {"config": str(config)})
         if isinstance(took := trial[compilers.current], float):
             found.append(Measurement(config=config, mean_us=took, num_samples=5, error_margin_us=0))
-        if not TIMES:
+        if not (TIMES or RECORD):
             break
+    seen.add((state["test"], base._pyfunc))
     if TIMES:
-        seen.add((state["test"], base._pyfunc))
-        record(base, trials)
+        write_times(base, trials)
     if not found:
         raise ValueError(f"no configuration compiled: {trials[0]}")
     return TuningResult(best=min(found, key=lambda m: m.mean_us), successes=found, failures=())
 
 
 cuda.tile.tune.exhaustive_search = search
+if TIMES or RECORD:
+    ct.launch = observed_launch
 if TIMES:
-    ct.launch, _compile.compile_tile = timed_launch, compile_off_the_gpu
+    _compile.compile_tile = compile_off_the_gpu
     threading.Thread(target=watch, daemon=True).start()
 
 
@@ -148,7 +168,7 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     groups = collections.defaultdict(list)
     for item in ours:
         groups[item.nodeid.split("[")[0]].append(item)
-    if TIMES:
+    if TIMES or RECORD:
         with_perf = {name.split("::")[0] for name in groups if "perf" in name}
         count = int(os.environ.get("SAMPLE", 3))
         ours = [
