@@ -28,7 +28,7 @@ using namespace llvm;
 
 struct NvptxRequest {
   MlirStringRef chip, features, libdevice, passes, skippedCodegenPasses;
-  unsigned codegenLevel;
+  unsigned codegenLevel, longestBlock;
   bool stopAtLlvm, lineInfo, debugInfo;
 };
 
@@ -78,7 +78,26 @@ static std::unique_ptr<TargetMachine> machineFor(const NvptxRequest &request) {
       triple, unwrap(request.chip), unwrap(request.features), options, {}, {}, CodeGenOptLevel(request.codegenLevel)));
 }
 
+// The first block keeps its allocas, which would otherwise become dynamic ones.
+static void splitLongBlocks(Module &module, unsigned longest) {
+  SmallVector<Instruction *> starts;
+  for (Function &function : module)
+    for (BasicBlock &block : function) {
+      size_t ofEarlierBlocks = starts.size(), length = 0;
+      for (Instruction &instruction : block)
+        if (isa<AllocaInst, PHINode>(instruction))
+          starts.truncate(ofEarlierBlocks);
+        else if (++length % longest == 0)
+          starts.push_back(&instruction);
+    }
+  // From the end, so that each instruction moves once.
+  for (Instruction *start : reverse(starts))
+    start->getParent()->splitBasicBlock(start);
+}
+
 static Expected<std::string> write(Module &module, TargetMachine &machine, const NvptxRequest &request) {
+  if (request.longestBlock && !request.stopAtLlvm)
+    splitLongBlocks(module, request.longestBlock);
   SmallString<0> text;
   raw_svector_ostream stream(text);
   SkippingPassManager codegen(unwrap(request.skippedCodegenPasses));

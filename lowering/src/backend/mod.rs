@@ -20,7 +20,11 @@ const LONGEST_OPTIMISED_CHAIN: usize = 8192;
 const STRENGTH_REDUCTION: &str = "slsr";
 /// Passes of code generation whose time grows with the square of a block's length, and the most ops that each is given.
 /// CodeGenPrepare starts the block again after some changes, and n-ary reassociation renumbers it after each.
-const QUADRATIC_PASSES: [(&str, usize); 2] = [("codegenprepare", 16384), ("nary-reassociate", 8192)];
+const QUADRATIC_PASSES: [(&str, usize); 2] = [(CODEGEN_PREPARE, 16384), ("nary-reassociate", 8192)];
+const CODEGEN_PREPARE: &str = "codegenprepare";
+/// Instruction selection is worse than linear in a block's length too. So a program that goes without CodeGenPrepare,
+/// which would join the pieces again, has its blocks cut to this many instructions.
+const LONGEST_BLOCK: u32 = 1024;
 const LIBDEVICE_PASSES: &str = "nvvm-reflect,function(simplifycfg),always-inline,globaldce";
 
 fn gpu_module(module: Op) -> Option<Op> {
@@ -115,6 +119,7 @@ impl Backend<'_> {
             passes: &passes,
             skipped_codegen_passes: &effort.skipped_passes,
             codegen_level: effort.optimises.into(),
+            longest_block: effort.skipped_passes.contains(CODEGEN_PREPARE).then_some(LONGEST_BLOCK),
             stop_at_llvm,
             line_info: self.line_info,
             debug_info: self.debug_info,

@@ -115,7 +115,8 @@ impl Thread<'_> {
         self.symbols.once(&guard_name, self, |b| {
             let body = Block::new(&Vec::from_iter(guard_arguments.iter().map(|argument| argument.ty())), b.loc());
             let guard = build_function(b, &guard_name, &guard_arguments, None, Some(body));
-            guard.set("linkage", b.ctx().parse_attribute(&format!("#llvm.linkage<{}>", Linkage::Internal)));
+            // At each call of an internal function, LLVM would go through all its other calls.
+            guard.set("linkage", b.ctx().parse_attribute("#llvm.linkage<linkonce_odr>"));
             let b = Builder::at_end(body, b.loc());
             b.when(body.argument(0), || {
                 build_call(&b, name, &body.arguments()[1..], result);

@@ -16,6 +16,7 @@ struct Request {
     passes: MlirStringRef,
     skipped_codegen_passes: MlirStringRef,
     codegen_level: u32,
+    longest_block: u32,
     stop_at_llvm: bool,
     line_info: bool,
     debug_info: bool,
@@ -54,6 +55,8 @@ pub struct Nvptx<'a> {
     pub skipped_codegen_passes: &'a str,
     /// From 0 to 3.
     pub codegen_level: u32,
+    /// Basic blocks are cut into pieces of this many instructions for the back end.
+    pub longest_block: Option<u32>,
     /// Gives the optimised LLVM IR instead of PTX.
     pub stop_at_llvm: bool,
     /// Maps the code to its ops' locations.
@@ -86,6 +89,7 @@ impl Nvptx<'_> {
             passes: string_ref(self.passes),
             skipped_codegen_passes: string_ref(self.skipped_codegen_passes),
             codegen_level: self.codegen_level,
+            longest_block: self.longest_block.unwrap_or(0),
             stop_at_llvm: self.stop_at_llvm,
             line_info: self.line_info,
             debug_info: self.debug_info,
