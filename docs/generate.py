@@ -102,6 +102,7 @@ PROGRAMS = [
     Program("examples/attention.mlir", "sm_90"),
     Program(COPY.path, "sm_90", ("--hint", "num_cta_in_cga=2")),
     MATMUL,
+    Program("examples/vector_add.mlir", "sm_90"),
     Program("examples/attention.mlir", "sm_90", ("--hint", "num_worker_warps_per_cta=8", "--hint", "occupancy=1")),
 ]
 PREFERRED = {"sched-allocate": SUM, "sched-defer-stores": MATMUL}

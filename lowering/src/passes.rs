@@ -59,6 +59,8 @@ steppers! {
         "Let two warpgroups issue their mmas alternately";
     ShareMbarriers "sched-share-mbarriers", share_mbarriers::run, never,
         "Give one set of mbarriers to rings that are always used together";
+    BatchLoads "sched-batch-loads", batch_loads::run, never,
+        "Issue the threads' own loads together, and prefetch an epilogue's tiles";
 }
 
 /// The passes before the first step and after the last.
@@ -104,7 +106,7 @@ static PIPELINES: [Pipeline; 5] = [
         summary: "Internal: the second half of tile-to-scheduled, which carries the plan out",
         passes: "sched-merge-blocks,sched-buffers,sched-prefetch,sched-split-roles,sched-pipeline,\
                  sched-assign-layouts,sched-place-waits,sched-defer-stores,sched-allocate,sched-synchronise,\
-                 sched-ping-pong,sched-share-mbarriers",
+                 sched-ping-pong,sched-share-mbarriers,sched-batch-loads",
     },
 ];
 

@@ -148,7 +148,7 @@ fn latency_deepens_prefetch() {
     check(ROW_SUMS, "latency=3", &[("cp.async.wait_group 1;", 2)], "hint latency = 3 honoured");
     check(ROW_SUMS, "latency=7", &[("cp.async.wait_group 5;", 2)], "hint latency = 7 honoured");
     check(ROW_SUMS, "latency=10", &[("cp.async.wait_group 6;", 2)], "hint latency = 10 adjusted to 8");
-    check(MATMUL, "latency=5 occupancy=1", &[], "tile.load of tensor<128x64xf16>: TMA into 5 stages");
+    check(MATMUL, "latency=3 occupancy=1", &[], "tile.load of tensor<128x64xf16>: TMA into 5 stages");
     check(COPY, "", &[("cp.async", 0)], "hint latency = 8 declined");
 }
 

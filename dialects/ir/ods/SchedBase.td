@@ -61,7 +61,8 @@ def Sched_Columns : TypeDef<Sched_Dialect, "Columns"> {
 
 def Sched_Step : Tile_Enum<"Step", [
   "expand", "split_cluster", "plan", "merge_blocks", "buffers", "prefetch", "split_roles", "pipeline",
-  "assign_layouts", "place_waits", "defer_stores", "allocate", "synchronise", "ping_pong", "share_mbarriers"]>;
+  "assign_layouts", "place_waits", "defer_stores", "allocate", "synchronise", "ping_pong", "share_mbarriers",
+  "batch_loads"]>;
 def Sched_Task : Tile_Enum<"Task", ["compute", "load", "mma", "prefetch", "idle"]>;
 def Sched_Unit : Tile_Enum<"Unit", ["fma", "mma_sync", "wgmma", "tcgen05"]>;
 def Sched_Engine : Tile_Enum<"Engine", ["direct", "cp_async", "tma"]>;
@@ -108,7 +109,7 @@ def Sched_RunBy : Sched_Attr<"RunBy", "run_by", "on a scalar atomic: the role th
 }
 
 def Sched_Vectors : Sched_Attr<"Vectors", "vectors", "on an access: how many elements a thread moves at once"> {
-  let parameters = (ins "uint64_t":$dim, "uint64_t":$width, Flag:$ragged, Flag:$splits_rows);
+  let parameters = (ins "uint64_t":$dim, "uint64_t":$width, Flag:$ragged, Flag:$splits_rows, Count<"1">:$consecutive);
 }
 
 def Sched_CopyPlan : Sched_Attr<"CopyPlan", "copy", "on a load or store: its copy engine and shared memory"> {

@@ -71,6 +71,21 @@ def Sched_PrefetchOp : Sched_Op<"prefetch"> {
   }];
 }
 
+def Sched_PrefetchTileOp : Sched_Op<"prefetch_tile"> {
+  let summary = "Asks L2 for a tile that the threads will load later. The layout of `lines` has one element of each cache line";
+  let arguments = (ins Tile_View:$view, Variadic<AnyType>:$indices, DenseI64ArrayAttr:$steps, TypeAttr:$lines);
+  let assemblyFormat = [{
+    $view `[` $indices `]` `steps` $steps attr-dict `:` qualified(type($view)) ` ` `[` type($indices) `]` `->` $lines
+  }];
+}
+
+def Sched_LoadFenceOp : Sched_Op<"load_fence"> {
+  let summary = "Passes the results of loads through, so that all those loads are issued before any result is used";
+  let arguments = (ins Variadic<AnyType>:$tiles);
+  let results = (outs Variadic<AnyType>:$results);
+  let assemblyFormat = "`(` $tiles `)` attr-dict `:` functional-type($tiles, $results)";
+}
+
 def Sched_FillGatherOp : Sched_Op<"fill_gather"> {
   let summary = "As `sched.fill`, through pointers; elements outside the mask become zero";
   let arguments = (ins AnyRankedTensor:$pointers, Sched_Ring:$ring, Optional<AnyRankedTensor>:$mask);

@@ -63,6 +63,7 @@ kinds! {
     is_scheduled {
         ConvertLayout "sched.convert" Share "sched.share" Read "sched.read" Relabel "sched.relabel"
         Ring "sched.ring" Fill "sched.fill" Prefetch "sched.prefetch"
+        PrefetchTile "sched.prefetch_tile" LoadFence "sched.load_fence"
         FillGather "sched.fill_gather" Commit "sched.commit" Wait "sched.wait"
         Release "sched.release" Drain "sched.drain" TensorMaps "sched.tensor_maps" FreeMaps "sched.free_maps"
         Channel "sched.channel" Send "sched.send" Receive "sched.receive" OrderFills "sched.order"

@@ -19,7 +19,7 @@ enums! {
     /// The passes that leave their mark on an entry, in the order in which they run.
     Step: I32 {
         Expand, SplitCluster, Plan, MergeBlocks, Buffers, Prefetch, SplitRoles, Pipeline, AssignLayouts, PlaceWaits,
-        DeferStores, Allocate, Synchronise, PingPong, ShareMbarriers
+        DeferStores, Allocate, Synchronise, PingPong, ShareMbarriers, BatchLoads
     }
     /// What the warps of a role do.
     Task: I32 {
@@ -122,6 +122,8 @@ attributes! {
         ragged: bool,
         /// Whether the warps divide each row among them, rather than taking whole rows.
         splits_rows: bool,
+        /// For a tile of pointers: along `dim` they come in groups of this many neighbours, which need not be aligned.
+        consecutive: usize,
     }
 
     /// On a load or store that goes through shared memory. Any other access is made directly by the threads.

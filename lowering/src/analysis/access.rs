@@ -9,6 +9,7 @@ use crate::layout::{LANE_BITS, Layout, SharedLayout, VECTOR_BYTES, bits_of, dim_
 
 /// The unit in which memory serves a warp.
 pub const SECTOR_BYTES: usize = 32;
+pub const CACHE_LINE_BYTES: usize = 128;
 /// A tile with no more bytes than this, or no more elements in a thread, is never worth converting for an access.
 const SMALL_TILE_BYTES: usize = 1024;
 const FEW_REGISTERS: usize = 4;
@@ -105,6 +106,12 @@ impl Vector {
         let (vector, rest) = order.split_at(self.width.ilog2() as usize);
         let layout = Layout::coalesced(rest, 1, warps);
         Layout { registers: [vector, &layout.registers].concat(), ..layout }
+    }
+
+    /// Shares the first elements of the tile's cache lines among the threads.
+    pub fn line_layout(&self, warps: usize) -> Layout {
+        let within_line = self.bits().len().min((CACHE_LINE_BYTES / element_bytes(self.tile)).ilog2() as usize);
+        Layout::coalesced(&self.order()[within_line..], 1, warps)
     }
 
     /// How many elements a thread moves at once in this layout.

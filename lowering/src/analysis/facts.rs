@@ -22,7 +22,7 @@ use std::cmp::max_by_key;
 
 use rustc_hash::FxHashMap;
 use tilewright_ir::ops::{Assume, CmpI, Entry, For};
-use tilewright_ir::{IntPredicate, Kind, Op, Ty, Value};
+use tilewright_ir::{Element, IntPredicate, Kind, Op, Ty, Value};
 
 use super::flow;
 use crate::layout::{BitMap, dim_bits, element_bytes, union};
@@ -39,6 +39,8 @@ pub struct Fact {
     pub same: u32,
     /// Index bits that are the value's own lowest bits, in order, and affect nothing else of it.
     pub run: Vec<u32>,
+    /// Index bits that add 1, 2, 4 and so on to the value, from any start and with wrap-around. A run is such a ramp too.
+    pub ramp: Vec<u32>,
     /// A guess, for coalescing only: the index bit along which the value steps by one.
     pub lead: Option<u32>,
 }
@@ -48,6 +50,16 @@ impl Fact {
     fn run_beside(&self, other: &Fact) -> Vec<u32> {
         let where_constant = self.run.iter().copied().take_while(|bit| other.same & bit != 0);
         where_constant.take(other.zeros as usize).collect()
+    }
+
+    /// The part of the ramp that survives adding `other`: where that is constant.
+    fn ramp_beside(&self, other: &Fact) -> Vec<u32> {
+        self.ramp.iter().copied().take_while(|bit| other.same & bit != 0).collect()
+    }
+
+    /// What holds in a wider type. A ramp may wrap around in the narrow one, unless it is a run.
+    fn extended(&self) -> Fact {
+        Fact { ramp: self.run.clone(), ..self.clone() }
     }
 
     /// The lead, if `other` is constant along it.
@@ -60,17 +72,19 @@ impl Fact {
             zeros: self.zeros.min(other.zeros),
             same: self.same & other.same,
             run: max_by_key(self.run_beside(other), other.run_beside(self), Vec::len),
+            ramp: max_by_key(self.ramp_beside(other), other.ramp_beside(self), Vec::len),
             lead: self.lead_beside(other).or(other.lead_beside(self)).or(self.lead).or(other.lead),
         }
     }
 
     /// What holds of a value that is wholly one or wholly the other.
     fn either(&self, other: &Fact) -> Fact {
-        let common_length = self.run.iter().zip(&other.run).take_while(|(a, b)| a == b).count();
+        let common = |a: &[u32], b: &[u32]| a.iter().zip(b).map_while(|(a, b)| (a == b).then_some(*a)).collect();
         Fact {
             zeros: self.zeros.min(other.zeros),
             same: self.same & other.same,
-            run: self.run[..common_length].to_vec(),
+            run: common(&self.run, &other.run),
+            ramp: common(&self.ramp, &other.ramp),
             lead: self.lead.or(other.lead),
         }
     }
@@ -82,6 +96,7 @@ impl Fact {
             zeros: self.zeros,
             same: to_result.apply(self.same) | to_source.dropped(),
             run: self.run.iter().map(|&bit| to_result.apply(bit)).collect(),
+            ramp: self.ramp.iter().map(|&bit| to_result.apply(bit)).collect(),
             lead: self.lead.map(|bit| to_result.apply(bit)),
         }
     }
@@ -90,6 +105,8 @@ impl Fact {
     fn within(mut self, ty: Ty) -> Fact {
         let width = ty.representation().map_or(1, |element| element.bits());
         self.run.truncate(width as usize - 1);
+        self.ramp.truncate(width as usize - 1);
+        self.ramp = max_by_key(self.run.clone(), self.ramp, Vec::len);
         self.zeros = self.zeros.min(UNBOUNDED);
         self.same &= ty.size() as u32 - 1;
         self
@@ -201,9 +218,11 @@ fn transfer_arithmetic(op: Op, inputs: &[Fact]) -> Fact {
     let constant_rhs = || op.operand(1).as_integer();
 
     match (op.kind(), inputs) {
-        (Kind::ExtSI | Kind::ExtUI | Kind::TruncI, [source]) => source.clone(),
+        (Kind::ExtSI | Kind::ExtUI, [source]) => source.extended(),
+        (Kind::TruncI, [source]) => source.clone(),
+        (Kind::Offset, [a, b]) if op.operand(1).ty().element() != Some(Element::I64) => a.sum(&b.extended()),
         (Kind::AddI | Kind::Offset, [a, b]) => a.sum(b),
-        (Kind::SubI, [a, b]) => Fact { run: a.run_beside(b), lead: a.lead, ..a.sum(b) },
+        (Kind::SubI, [a, b]) => Fact { run: a.run_beside(b), ramp: a.ramp_beside(b), lead: a.lead, ..a.sum(b) },
         (Kind::MulI, [a, b]) => Fact { zeros: a.zeros + b.zeros, ..plain },
         (Kind::ShLI, [a, _]) => {
             let shift = constant_rhs().map_or(0, |count| count.clamp(0, 64) as u32);
@@ -212,9 +231,9 @@ fn transfer_arithmetic(op: Op, inputs: &[Fact]) -> Fact {
         (Kind::AndI, [a, b]) => {
             let kept_low_bits = constant_rhs().map_or(0, i64::trailing_ones);
             let run = a.run.iter().copied().take(kept_low_bits as usize).collect();
-            Fact { zeros: a.zeros.max(b.zeros), same, run, lead: a.lead }
+            Fact { zeros: a.zeros.max(b.zeros), run, lead: a.lead, ..plain }
         }
-        (Kind::RemUI, [a, b]) => Fact { zeros: a.zeros.min(b.zeros), same, run: a.run_beside(b), lead: a.lead },
+        (Kind::RemUI, [a, b]) => Fact { zeros: a.zeros.min(b.zeros), run: a.run_beside(b), lead: a.lead, ..plain },
         (Kind::RemSI | Kind::MinSI | Kind::MinUI | Kind::MaxSI | Kind::MaxUI, [a, b]) => {
             Fact { zeros: a.zeros.min(b.zeros), lead: a.lead.or(b.lead), ..plain }
         }
@@ -225,7 +244,8 @@ fn transfer_arithmetic(op: Op, inputs: &[Fact]) -> Fact {
         (Kind::Select, [condition, a, b]) => {
             let chosen = a.either(b);
             let picks_alike = |bit: &u32| !op.operand(0).ty().is_tile() || condition.same & bit != 0;
-            Fact { same, run: chosen.run.iter().copied().take_while(picks_alike).collect(), ..chosen }
+            let kept = |bits: &[u32]| bits.iter().copied().take_while(picks_alike).collect();
+            Fact { same, run: kept(&chosen.run), ramp: kept(&chosen.ramp), ..chosen }
         }
         (Kind::Bitcast, [source]) if op.result().ty().pointee().is_some() => {
             let zeros_in_bytes = source.zeros + element_zeros(op.operand(0).ty());

@@ -52,14 +52,23 @@ impl Pressure {
 
     /// For each block, the most registers that are live at one of its own ops.
     pub fn peaks(&self, entry: Entry) -> FxHashMap<Block, usize> {
-        let mut peaks = FxHashMap::default();
-        self.find_peaks(entry.body(), Live::default(), &mut peaks);
+        let mut peaks = FxHashMap::<Block, usize>::default();
+        for (op, registers) in self.before_each_op(entry) {
+            let peak = peaks.entry(op.block()).or_default();
+            *peak = registers.max(*peak);
+        }
         peaks
     }
 
+    /// The registers that are live as each op starts. Ops in the midst of an elementwise run are left out.
+    pub fn before_each_op(&self, entry: Entry) -> FxHashMap<Op, usize> {
+        let mut counts = FxHashMap::default();
+        self.count_live(entry.body(), Live::default(), &mut counts);
+        counts
+    }
+
     /// Walks a block backwards from the tiles that are live after it.
-    fn find_peaks(&self, block: Block, mut live: Live, peaks: &mut FxHashMap<Block, usize>) {
-        let mut peak = 0;
+    fn count_live(&self, block: Block, mut live: Live, counts: &mut FxHashMap<Op, usize>) {
         let ops = block.ops();
         for (position, &op) in ops.iter().enumerate().rev() {
             for result in op.results() {
@@ -74,15 +83,14 @@ impl Pressure {
                 self.add(&mut live, &captured);
             }
             for inner in op.blocks() {
-                self.find_peaks(inner, live.clone(), peaks);
+                self.count_live(inner, live.clone(), counts);
             }
             self.add(&mut live, &captured);
             self.add(&mut live, &op.operands());
             if !is_within_elementwise_run(op, position.checked_sub(1).map(|before| ops[before])) {
-                peak = peak.max(live.registers + held_addresses(op));
+                counts.insert(op, live.registers + held_addresses(op));
             }
         }
-        peaks.insert(block, peak);
     }
 
     fn add(&self, live: &mut Live, values: &[Value]) {

@@ -43,6 +43,8 @@ pub enum Choice {
     SplitK { parts: usize },
     #[strum(to_string = "an earlier loop has read these tiles, so both are unrolled and the tiles stay in registers")]
     KeepTiles,
+    #[strum(to_string = "the loop only reads scalars, so it is unrolled and {factor} iterations load at once")]
+    UnrollScalars { factor: usize },
     #[strum(to_string = "{ctas} CTAs share the tiles")]
     Cluster { ctas: usize },
     #[strum(to_string = "the CTAs combine their totals through distributed shared memory")]

@@ -20,6 +20,7 @@ pub fn emit(entry: Entry, target: &Target, symbols: &Symbols, emit_op: EmitOp) {
     for (parameter, argument) in entry.body().arguments().into_iter().zip(function.body().arguments()) {
         t.set(parameter, [t.narrowed(argument, register_type(parameter.ty()))]);
     }
+    start_up::prefetch_pools(&t);
     block_range::open(&t);
     ping_pong::open(&t);
     alloca::with_heap(&t, || t.ops(entry.body()));

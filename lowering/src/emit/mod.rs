@@ -42,8 +42,9 @@ use tilewright_ir::plan::Task;
 use tilewright_ir::{Kind, Op, Result};
 
 use crate::analysis::scheduled::{ring_of, task_of};
-use crate::hardware::copy::{self, CopyEngine, channel, cp_async, ring, tma};
+use crate::hardware::copy::{self, CopyEngine, channel, cp_async, direct, ring, tma};
 use crate::hardware::matrix::{self, mma_sync, tcgen05};
+use crate::layout::Layout;
 use crate::thread::{Thread, inline_ptx};
 
 pub fn run(module: Op) -> Result {
@@ -127,6 +128,11 @@ fn emit_op(t: &Thread, op: Op) {
         Kind::ResumeStore => tma::deferred_store::resume(t, ResumeStore(op)),
         Kind::BulkWait => tma::store::await_parts(t, 0, BulkWait(op).read_only()),
         Kind::Prefetch => tma::prefetch::prefetch(t, op),
+        Kind::PrefetchTile => {
+            let lines = PrefetchTile(op).lines();
+            direct::emit::prefetch_lines(t, op, &Layout::of(lines, t.warps), lines.shape());
+        }
+        Kind::LoadFence => direct::emit::load_fence(t, op),
 
         Kind::Barrier => t.barrier(),
         Kind::ProxyFence => t.proxy_fence(ProxyFence(op).global()),

@@ -42,6 +42,7 @@ type Step = (Op, Vec<Value>);
 
 fn earlier(tile: Value) -> Vec<Step> {
     match tile.def().filter(|op| !op.kind().is_control_flow()) {
+        Some(op) if op.kind() == Kind::LoadFence => vec![(op, vec![op.operand(tile.position())])],
         Some(op) => vec![(op, op.operands())],
         None => vec![(flow::owner(tile), flow::source_values(tile))],
     }

@@ -45,5 +45,5 @@ fn cycles_supposing(entry: Entry, suppositions: Vec<(Op, Supposition)>, counts_s
     let timing = Timing { program: &program, candidate: &candidate, work: &work, extents: &Extents::typical(&program) };
     let needed = registers::needed(&program, &candidate);
     let needed = if counts_spills { needed } else { needed.min(candidate.plan.compute().registers) };
-    Ok(timing.of_block_needing(needed).of_typical_launch(&program))
+    Ok(timing.of_typical_launches(needed).0)
 }

@@ -20,11 +20,33 @@ const OPERAND_MISS_RATE: f64 = 1.0 / 8.0;
 /// the operand that those rows or columns are multiplied by.
 const LEAST_DIVIDED_EXTENT: usize = 32;
 
-/// The sizes of grid that a plan should suit, in blocks for each SM, each with its weight.
-const GRIDS: [(usize, f64); 2] = [(1, 0.15), (256, 0.85)];
+/// A tile that holds a whole row has the next power of two for its length, so this much of it is inside on average.
+const SHARE_OF_TILE_IN_ROW: f64 = 0.75;
+
+/// A launch that a plan should suit.
+#[derive(Clone, Copy)]
+pub struct TypicalLaunch {
+    pub blocks_per_sm: f64,
+    /// Whether the innermost loops with no constant bounds run just once, in a kernel with no mmas.
+    pub has_short_rows: bool,
+    pub weight: f64,
+}
+
+const fn grid(blocks_per_sm: f64, weight: f64) -> TypicalLaunch {
+    TypicalLaunch { blocks_per_sm, has_short_rows: false, weight }
+}
+
+const LAUNCHES: [TypicalLaunch; 4] = [
+    // A few rows, as when a model decodes. Most SMs are idle, so DRAM limits nothing and only latencies count.
+    grid(0.125, 0.05),
+    grid(1.0, 0.1),
+    grid(256.0, 0.55),
+    // Authors of a loop over a row usually make its tile as long as the row, up to some limit.
+    TypicalLaunch { has_short_rows: true, ..grid(256.0, 0.3) },
+];
 /// The author of a persistent kernel launches only as many blocks as are meant to be resident. An occupancy hint says
 /// how many that is.
-const PERSISTENT_GRIDS: [(usize, f64); 2] = [(1, 0.5), (4, 0.5)];
+const PERSISTENT_LAUNCHES: [TypicalLaunch; 2] = [grid(1.0, 0.5), grid(4.0, 0.5)];
 
 #[derive(Clone)]
 pub struct Extents {
@@ -75,13 +97,28 @@ impl Extents {
         blocks.filter(|block| block.parent().kind().is_control_flow()).map(|block| self.runs_of(block)).product()
     }
 
-    /// The typical numbers of CTAs for each SM, each with its weight.
-    pub fn typical_grids(program: &Program) -> Vec<(usize, f64)> {
+    pub fn typical_launches(program: &Program) -> Vec<TypicalLaunch> {
         match (program.is_persistent(), program.target.hint(*program.entry, Hint::Occupancy)) {
-            (false, _) => GRIDS.to_vec(),
-            (true, None) => PERSISTENT_GRIDS.to_vec(),
-            (true, Some(resident)) => vec![(resident, 1.0)],
+            (false, _) => LAUNCHES.to_vec(),
+            (true, None) => PERSISTENT_LAUNCHES.to_vec(),
+            (true, Some(resident)) => vec![grid(resident as f64, 1.0)],
         }
+    }
+
+    /// The extents of a typical launch, if they are not these.
+    pub fn changed_for(&self, program: &Program, launch: TypicalLaunch) -> Option<Self> {
+        let is_unknown = |op: &&Op| op.cast().is_some_and(|counted| constant_iterations(counted).is_none());
+        let are_rows_short = launch.has_short_rows && program.mmas.is_empty();
+        let shortened: Vec<_> = program.innermost_loops.iter().filter(is_unknown).filter(|_| are_rows_short).collect();
+        if shortened.is_empty() && launch.blocks_per_sm >= 1.0 {
+            return None;
+        }
+        let mut extents = Self { busy_share: launch.blocks_per_sm.min(1.0), ..self.clone() };
+        if !shortened.is_empty() {
+            extents.miss_rates.values_mut().for_each(|rate| *rate *= SHARE_OF_TILE_IN_ROW);
+        }
+        extents.iterations.extend(shortened.into_iter().map(|&op| (op, 1.0)));
+        Some(extents)
     }
 }
 

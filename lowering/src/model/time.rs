@@ -14,7 +14,7 @@ use tilewright_ir::plan::{CopyPlan, Supply, Task};
 use tilewright_ir::{Block, Kind, Op};
 
 use super::candidate::Candidate;
-use super::extents::Extents;
+use super::extents::{Extents, TypicalLaunch};
 use super::occupancy::{Footprint, block_limits};
 use super::program::Program;
 use super::tensor_memory::Placement;
@@ -89,11 +89,6 @@ impl BlockTime {
         self.launch + soft_max([running, blocks as f64 * self.block_start])
     }
 
-    /// The weighted geometric mean of the times for the program's typical launches.
-    pub fn of_typical_launch(&self, program: &Program) -> f64 {
-        Extents::typical_grids(program).iter().map(|&(blocks, weight)| self.of_launch(blocks).powf(weight)).product()
-    }
-
     /// The resource that limits a large launch, or `None` if latency does.
     pub fn bound(&self) -> Option<Resource> {
         let busiest = self.span.usage.busiest();
@@ -107,8 +102,20 @@ impl Timing<'_> {
         self.of_block_needing(registers::needed(self.program, self.candidate))
     }
 
-    /// The same if each compute thread needs this many registers.
-    pub fn of_block_needing(&self, needed: usize) -> BlockTime {
+    /// The weighted geometric mean of the times for the program's typical launches, if each compute thread needs this
+    /// many registers. It also gives a block's time when all SMs are busy.
+    pub fn of_typical_launches(&self, needed: usize) -> (f64, BlockTime) {
+        let on_busy_gpu = self.of_block_needing(needed);
+        let weighted = |launch: TypicalLaunch| {
+            let own_extents = self.extents.changed_for(self.program, launch);
+            let own_time = own_extents.map(|extents| Timing { extents: &extents, ..*self }.of_block_needing(needed));
+            let cycles = own_time.as_ref().unwrap_or(&on_busy_gpu).of_launch(launch.blocks_per_sm.ceil() as usize);
+            cycles.powf(launch.weight)
+        };
+        (Extents::typical_launches(self.program).into_iter().map(weighted).product(), on_busy_gpu)
+    }
+
+    fn of_block_needing(&self, needed: usize) -> BlockTime {
         let (speeds, plan) = (self.program.speeds, &self.candidate.plan);
         let spilled = needed.saturating_sub(plan.compute().registers);
         let footprint = Footprint {
@@ -261,9 +268,15 @@ impl Timing<'_> {
             total = Span { usage: total.usage + once.usage * times, cycles: total.cycles + once.cycles * times };
         }
         // The compute warps start their own copies only as they reach the loop, so they wait for the first.
-        let nodes = &self.program.graphs[&op.body()].nodes;
-        if nodes.iter().any(|node| self.candidate.engine_of(node.op).completion() == Completion::CommitGroups) {
+        let is_own_copy = |op: &Op| self.candidate.engine_of(*op).completion() == Completion::CommitGroups;
+        let copies: Vec<_> =
+            self.program.graphs[&op.body()].nodes.iter().map(|node| node.op).filter(is_own_copy).collect();
+        if !copies.is_empty() {
             total.cycles += self.program.speeds.dram_latency;
+        }
+        // They also step through one fill that is past the loop's end.
+        for copy in copies {
+            total.usage += self.work.price(copy, self.candidate, self.extents).cost.threads;
         }
         total
     }

@@ -14,7 +14,7 @@ use super::instructions;
 use super::program::Program;
 use super::reduction::Reduction;
 use super::registers::accumulator_of;
-use crate::analysis::access::{Vector, moved_tile};
+use crate::analysis::access::{Vector, moved_tile, nonzero_padding};
 use crate::analysis::flow;
 use crate::hardware::copy::{Completion, PlannedCopy};
 use crate::hardware::matrix::{self, PlannedMma};
@@ -254,6 +254,10 @@ impl Work {
         if plan.is_some() && !(is_read && is_only_operand(op.result())) {
             let held = if is_read { self.elements(op.result()) } else { tile.size() as f64 };
             cost.threads += self.speeds.shared_accesses(held * element_bytes(tile) as f64);
+        }
+        // A copy pads with zeros. For any other padding, each element's mask is worked out again for a select.
+        if plan.is_some() && op.cast().and_then(nonzero_padding).is_some() {
+            cost.threads += self.speeds.instructions_on(Resource::Logic, 3.0 * self.elements(op.result()));
         }
         Price { cost, has_barrier: engine.completion() == Completion::CommitGroups }
     }

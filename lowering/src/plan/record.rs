@@ -118,7 +118,10 @@ fn load(search: &Search, best: &Judged, load: &Load, gives_address: bool) {
     let ring = candidate.ring_of(op);
     if let Some(wanted) = load.latency_hint {
         let decision = match (ring, refusals.last()) {
-            (Some(ring), _) => Decision::follow_hint(Hint::Latency, wanted, ring.stages, Reason::RingLimits),
+            (Some(ring), _) => {
+                let stages = if wanted > 1 { ring.stages.min(wanted) } else { ring.stages };
+                Decision::follow_hint(Hint::Latency, wanted, stages, Reason::RingLimits)
+            }
             (None, Some((_, reason))) if wanted > 1 => Decision::decline_hint(Hint::Latency, wanted, reason.clone()),
             (None, _) => Decision::honour_hint(Hint::Latency, wanted),
         };

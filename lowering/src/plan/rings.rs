@@ -15,6 +15,8 @@ use crate::target::DESCRIPTOR_BYTES;
 /// With fewer stages nothing runs ahead.
 pub const LEAST_STAGES: usize = 2;
 pub const MOST_STAGES: usize = 8;
+/// One mma reads a stage while the one before it still holds another. For TMA, a `latency` hint counts those beyond.
+const STAGES_HELD_BY_MMAS: usize = 2;
 
 #[derive(Clone)]
 struct Ring {
@@ -221,7 +223,9 @@ fn most_stages(load: &Load, engine: &dyn CopyEngine, loads: &[Load], selection: 
         let same_engine = selection.iter().filter(|&&(_, other)| other == engine.kind()).map(|&(at, _)| &loads[at]);
         hint = same_engine.filter(|other| other.op.block() == load.op.block()).filter_map(|one| one.latency_hint).max();
     }
-    hint.map_or(engine.most_stages(), |stages| stages.clamp(LEAST_STAGES, MOST_STAGES))
+    let is_held_by_mmas = load.is_operand && engine.issuer() == Task::Load && hint > Some(1);
+    let held = if is_held_by_mmas { STAGES_HELD_BY_MMAS } else { 0 };
+    hint.map_or(engine.most_stages(), |hinted| (hinted + held).clamp(LEAST_STAGES, MOST_STAGES))
 }
 
 fn needs_scratch_beside(program: &Program, rings: &[Ring]) -> bool {

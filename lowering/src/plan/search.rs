@@ -184,8 +184,8 @@ impl<'a> Search<'a> {
         let is_plain = candidate.plan.occupancy == 1 && candidate.plan.roles.len() == 1;
         candidate.plan.needs_all_registers = is_plain && registers::needs_all(self.program, &candidate);
 
-        let time = self.timing(&candidate, &work).of_block();
-        let cycles = time.of_typical_launch(self.program);
+        let needed = registers::needed(self.program, &candidate);
+        let (cycles, time) = self.timing(&candidate, &work).of_typical_launches(needed);
         tracing::debug!(plan = ?candidate.plan, selection, spills, cycles, "candidate");
         Some(Judged { candidate, selection, fits: !spills, is_as_hinted, cycles, bound: time.bound() })
     }

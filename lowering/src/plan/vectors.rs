@@ -21,6 +21,8 @@ struct Run {
     aligned: usize,
     /// The bounds or the mask can end only at multiples of this many.
     whole: usize,
+    /// Pointers come in groups of this many neighbours, aligned or not.
+    consecutive: usize,
 }
 
 pub fn choose(entry: Entry, target: &Target, facts: &Facts) {
@@ -42,7 +44,7 @@ pub fn widest(op: Op, target: &Target, facts: &Facts, has_allocations: bool) -> 
         _ => run_of_pointers(op, facts),
     };
     let width = run.aligned.min(direct::most_elements(op, target, has_allocations));
-    Vectors { dim: run.dim, width, ragged: run.whole < width, splits_rows: false }
+    Vectors { dim: run.dim, width, ragged: run.whole < width, splits_rows: false, consecutive: run.consecutive }
 }
 
 fn last_long_dim(shape: &[usize]) -> usize {
@@ -51,9 +53,11 @@ fn last_long_dim(shape: &[usize]) -> usize {
 
 fn run_in_view(op: Op, facts: &Facts) -> Run {
     let shape = moved_tile(op).shape();
-    let Some(dim) = unit_stride_dim(op) else { return Run { dim: last_long_dim(&shape), aligned: 1, whole: 1 } };
+    let Some(dim) = unit_stride_dim(op) else {
+        return Run { dim: last_long_dim(&shape), aligned: 1, whole: 1, consecutive: 1 };
+    };
     let extent = View::of(op.operand(0)).extents()[dim];
-    Run { dim, aligned: row_alignment(op, dim, facts).min(shape[dim]), whole: facts.divisor(extent) }
+    Run { dim, aligned: row_alignment(op, dim, facts).min(shape[dim]), whole: facts.divisor(extent), consecutive: 1 }
 }
 
 fn run_of_pointers(op: Op, facts: &Facts) -> Run {
@@ -64,9 +68,11 @@ fn run_of_pointers(op: Op, facts: &Facts) -> Run {
     let bits = if shape.is_empty() { Vec::new() } else { dim_bits(&shape, dim) };
     // Every access through pointers has its mask where a gather does.
     let same_mask = Gather(op).mask().map_or(u32::MAX, |mask| facts.get(mask).same);
+    let elements_along = |steps: &[u32]| 1 << bits.iter().zip(steps).take_while(|(own, step)| own == step).count();
     Run {
         dim,
-        aligned: 1 << bits.iter().zip(&pointers.run).take_while(|(own, in_run)| own == in_run).count(),
+        aligned: elements_along(&pointers.run),
+        consecutive: elements_along(&pointers.ramp),
         whole: 1 << bits.iter().take_while(|&bit| same_mask & bit != 0).count(),
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod allocate;
 pub mod assign_layouts;
+pub mod batch_loads;
 pub mod buffers;
 mod channels;
 mod completion;

@@ -6,11 +6,14 @@
 //! In general, a tile of one operand is multiplied by every tile of the other that has the same K and batch position.
 //! It is read once if the other's view holds a single tile along each dimension whose index the two loads do not share.
 //! Extents are known only at launch, so the answer is a value. A wrong guess costs time, and changes no result.
+//!
+//! A loop that also stores keeps the normal policy. Its written lines would fill L2, and DRAM then runs slower.
 
+use rustc_hash::FxHashSet;
 use tilewright_ir::ops::{Entry, Load, View};
 use tilewright_ir::{IntPredicate, Kind, Op, Value};
 
-use crate::analysis::{flow, slice};
+use crate::analysis::{flow, slice, tokens};
 use crate::hardware::copy;
 use crate::rewrite;
 
@@ -18,7 +21,12 @@ use crate::rewrite;
 /// Loads of which that cannot be told are left out.
 pub fn conditions(entry: Entry) -> Vec<(Op, Value)> {
     let mut conditions = Vec::new();
+    let stores = entry.walk().into_iter().filter(|&op| tokens::is_plain_write(op));
+    let storing_loops: FxHashSet<_> = stores.filter_map(|store| flow::enclosing_loops(store).next()).collect();
     for mma in rewrite::all_of(entry, Kind::Mma) {
+        if flow::enclosing_loops(mma).next().is_some_and(|own| storing_loops.contains(&own)) {
+            continue;
+        }
         let (Some(lhs), Some(rhs)) = (load_of(mma, 0), load_of(mma, 1)) else { continue };
         for (own, other) in [(lhs, rhs), (rhs, lhs)] {
             // Only the load warp's copies carry a cache policy.

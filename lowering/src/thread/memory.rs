@@ -79,13 +79,4 @@ impl Thread<'_> {
             .tensormap(self.ctx().unit().into());
         self.upstream(prefetch.build()).done();
     }
-
-    /// `prefetch.global.L2`.
-    pub fn prefetch_to_l2(&self, address: Value) {
-        let prefetch = self
-            .start(nvvm::PrefetchOperation::builder)
-            .addr(self.pointer(address, GLOBAL_SPACE).into())
-            .cache_level(self.ctx().parse_attribute("#nvvm<prefetch_cache_level L2>").into());
-        self.upstream(prefetch.build()).done();
-    }
 }

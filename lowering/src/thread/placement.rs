@@ -9,9 +9,11 @@
 //! inside, and any others are not.
 
 use tilewright_ir::ops::{FillGather, Gather, View, Window};
+use tilewright_ir::plan::{Attached, Vectors};
 use tilewright_ir::{Element, IntPredicate, Kind, Op, Padding, Value};
 
-use super::{Registers, Thread};
+use super::{Registers, Thread, register_indices};
+use crate::analysis::access::{Vector, moved_tile};
 use crate::layout::{Layout, coordinate, element_bytes};
 
 /// One dimension of a tile of a view, as a thread sees it.
@@ -67,8 +69,24 @@ impl Thread<'_> {
             Some(fill) => fill.mask(),
             None => Gather(op).mask(),
         };
-        let pointers = self.get(op.operand(0));
+        let pointers = self.neighbours_by_offsets(op, layout, &shape);
         Placement::Pointers { layout: layout.clone(), pointers, mask: mask.map(|mask| self.get(mask)) }
+    }
+
+    /// The pointers of an access. Of those that are consecutive only the first is worked out, and the others add a
+    /// constant to it. That becomes a part of the instruction, and takes no registers.
+    fn neighbours_by_offsets(&self, op: Op, layout: &Layout, shape: &[usize]) -> Registers {
+        let pointers = self.get(op.operand(0));
+        let Some(Vectors { dim, consecutive, .. }) = Vectors::on(op).filter(|vectors| vectors.consecutive > 1) else {
+            return pointers;
+        };
+        let within_group = Vector::of(op).bits().into_iter().take(consecutive.ilog2() as usize).sum::<u32>();
+        let pointee_bytes = element_bytes(moved_tile(op)) as i64;
+        let pointer = |index: u32| {
+            let distance = i64::from(coordinate(shape, dim, index & within_group));
+            self.add(pointers[layout.register_of(index & !within_group)], self.i64(distance * pointee_bytes))
+        };
+        register_indices(layout).map(pointer).collect()
     }
 
     fn place_window(&self, view: View, window: &Window, layout: &Layout, shape: Vec<usize>) -> Placement {

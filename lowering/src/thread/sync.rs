@@ -1,7 +1,7 @@
 //! How threads talk to each other: shuffles, barriers and fences.
 
 use tilewright_ir::ods::nvvm;
-use tilewright_ir::{Element, Value};
+use tilewright_ir::{Attr, Element, Value};
 
 use super::{Thread, element};
 use crate::layout::{LANE_BITS, WARP_SIZE};
@@ -12,6 +12,13 @@ const COMPUTE_BARRIER: i64 = 1;
 const ALL_LANES: i64 = -1;
 
 impl Thread<'_> {
+    /// Keeps ptxas from moving loads or arithmetic across this point, which a barrier does not. `pmevent` only signals to
+    /// a profiler, if there is one.
+    pub fn keep_order(&self) {
+        let event = self.start(nvvm::PMEventOperation::builder).event_id(Attr::integer(self.int(32), 0).into());
+        self.upstream(event.build()).done();
+    }
+
     /// `shfl.sync` over the whole warp. The mode says how `argument` picks the lane that is read.
     ///
     /// All lanes take the same path to it, so an equal shuffle that was made earlier serves again.
@@ -103,8 +110,11 @@ impl Thread<'_> {
         self.call_intrinsic(&format!("llvm.nvvm.barrier.cta.{action}.count"), &[number, threads], None).done();
     }
 
-    /// Waits for all compute warps of the CTA.
+    /// Waits for all compute warps of the CTA. One warp needs no barrier of the hardware.
     pub fn barrier(&self) {
+        if self.warps == 1 {
+            return self.sync_warp();
+        }
         self.named_barrier("sync.aligned", self.i32(COMPUTE_BARRIER), self.warps);
     }
 

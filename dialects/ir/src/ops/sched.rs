@@ -8,6 +8,8 @@ typed_ops! {
         steps: Vec<usize>, own_buffer: Option<Ty>
     }
     Prefetch(view: Value, indices: Vec<Value>, ring: Value) { steps: Vec<usize>, own_buffer: Option<Ty> }
+    PrefetchTile(view: Value, indices: Vec<Value>) { steps: Vec<usize>, lines: Ty }
+    LoadFence(tiles: Vec<Value>) {}
     FillGather(pointers: Value, ring: Value, mask: Option<Value>) {}
     Wait(ring: Value) { pending: Option<usize> }
     Channel() { sender: Task }

@@ -1,4 +1,4 @@
-use super::{Fill, Load, Prefetch, Store};
+use super::{Fill, Load, Prefetch, PrefetchTile, Store};
 use crate::{Kind, Op, Value};
 
 /// Which tile of its view an access moves. Along each dimension the tile starts at its index times its step.
@@ -15,6 +15,7 @@ impl Window {
             Kind::Store => (Store(op).indices(), Store(op).tile_steps()),
             Kind::Fill => (Fill(op).indices(), Fill(op).steps()),
             Kind::Prefetch => (Prefetch(op).indices(), Prefetch(op).steps()),
+            Kind::PrefetchTile => (PrefetchTile(op).indices(), PrefetchTile(op).steps()),
             _ => return None,
         };
         Some(Self { indices, steps })

@@ -1,7 +1,9 @@
 //! Light checks of the scheduled dialect. That rings and descriptors come straight from their ops is in `types`.
 
 use super::{arithmetic, expect, memory, tensor_memory, types};
-use crate::ops::{BulkStore, Channel, Fill, FillGather, MmaWait, Redistribute, Ring, Roles, TensorMaps, UnitMma, View};
+use crate::ops::{
+    BulkStore, Channel, Fill, FillGather, PrefetchTile, Redistribute, Ring, Roles, TensorMaps, UnitMma, View,
+};
 use crate::plan::{Engine, Task, Unit};
 use crate::{Element, Kind, Op, Result, Ty, Value, require};
 
@@ -58,13 +60,25 @@ pub fn op(op: Op) -> Result {
             require!(roles == regions, op, "there are {roles} roles, but {regions} regions");
             Ok(())
         }
-        Kind::MmaWait => {
-            let types = |values: Vec<Value>| values.into_iter().map(Value::ty).collect::<Vec<_>>();
-            require!(types(MmaWait(op).tiles()) == types(op.results()), op, "the results must have the tiles' types");
-            Ok(())
+        Kind::PrefetchTile => {
+            let prefetch = PrefetchTile(op);
+            copy(op, prefetch.lines(), prefetch.indices(), &prefetch.steps())
         }
+        Kind::LoadFence => {
+            let is_load = |op: Op| matches!(op.kind(), Kind::Load | Kind::Gather);
+            let is_loaded = |tile: Value| tile.def().is_some_and(|op| is_load(op) && op.result() == tile);
+            require!(op.operands().into_iter().all(is_loaded), op, "a load or a gather must give each tile");
+            passes_through(op)
+        }
+        Kind::MmaWait => passes_through(op),
         _ => Ok(()),
     }
+}
+
+fn passes_through(op: Op) -> Result {
+    let types = |values: Vec<Value>| values.into_iter().map(Value::ty).collect::<Vec<_>>();
+    require!(types(op.operands()) == types(op.results()), op, "the results must have the tiles' types");
+    Ok(())
 }
 
 fn redistribute(op: Redistribute) -> Result {

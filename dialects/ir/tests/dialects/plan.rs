@@ -56,7 +56,7 @@ fn each_parameter_reads_back() {
         load,
         CopyPlan { engine, stages: 3, ring: 5, multicast: 2, staging_bytes: 0, deferred: false, halved: false },
     );
-    check(load, Vectors { dim: 1, width: 4, ragged: true, splits_rows: false });
+    check(load, Vectors { dim: 1, width: 4, ragged: true, splits_rows: false, consecutive: 1 });
     check(load, InCluster { cooperation: Cooperation::SameTile });
 
     let mma = find(*module, Kind::Mma);
@@ -71,7 +71,7 @@ fn each_parameter_reads_back() {
         store,
         CopyPlan { engine, stages: 0, ring: 0, multicast: 1, staging_bytes: 512, deferred: true, halved: false },
     );
-    check(store, Vectors { dim: 0, width: 2, ragged: false, splits_rows: true });
+    check(store, Vectors { dim: 0, width: 2, ragged: false, splits_rows: true, consecutive: 8 });
 }
 
 /// C++ prints an enumeration's case by its number, and Rust by its name.

@@ -21,7 +21,7 @@ tile.entry @planned(%p: !tile.ptr<f16>, %n: i32) attributes {
         sched.mma = #sched.mma<unit = mma_sync, lhs = registers, rhs = shared_once, holds_lhs = true, layout = #layout>,
         sched.slot = #sched.slot<stage = 1, order = 7>} : !tile, !tile -> !tile
     tile.store %sum, %view[%n, %i] {
-        sched.vectors = #sched.vectors<dim = 0, width = 2, splits_rows = true>,
+        sched.vectors = #sched.vectors<dim = 0, width = 2, splits_rows = true, consecutive = 8>,
         sched.copy = #sched.copy<engine = tma, staging_bytes = 512, deferred = true>} : !tile -> !view
   } {sched.loop = #sched.loop<stages = 2, ping_pong = true>}
 }

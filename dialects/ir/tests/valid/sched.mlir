@@ -28,6 +28,8 @@ tile.entry @scheduled(%p: !tile.ptr<f16>, %n: i32) {
   %signals = sched.channel from compute
   %ordered = sched.order after(%t0) {for_load_warp}
   %range:4 = sched.block_range
+  sched.prefetch_tile %view[%n, %n] steps [4, 4] : !view [i32, i32] -> !tile
+  %fenced = sched.load_fence(%tile) : (!tile) -> !tile
   %true = arith.constant true
   %rank = sched.cluster_rank
   sched.trap_if %true, "never"

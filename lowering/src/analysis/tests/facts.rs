@@ -17,6 +17,20 @@ fn check(body: &str) {
 }
 
 #[test]
+fn a_ramp_survives_any_constant_addend_but_no_extension() {
+    let body = "%i = tile.iota : tensor<8xi32>
+         %unknown = tile.splat %n : tensor<8xi32>
+         %a = arith.addi %i, %unknown : tensor<8xi32>                   // => [1, 2, 4]
+         %b = arith.subi %unknown, %i : tensor<8xi32>                   // => []
+         %c = arith.addi %i, %a : tensor<8xi32>                         // => []
+         %d = arith.extsi %a : tensor<8xi32> to tensor<8xi64>           // => []
+         %wide = arith.extsi %i : tensor<8xi32> to tensor<8xi64>
+         %start = arith.extsi %unknown : tensor<8xi32> to tensor<8xi64>
+         %e = arith.addi %start, %wide : tensor<8xi64>                  // => [1, 2, 4]";
+    expect(body, |program, op| format!("{:?}", Facts::of(program.entry).get(op.result()).ramp));
+}
+
+#[test]
 fn the_worked_example() {
     check(
         "%stride = tile.assume %n divisor 4 : i32

@@ -23,7 +23,7 @@
 //! | a print of tiles | prints of scalars |
 //! | a loop whose step may not be positive | a trap if it is not, then the loop |
 //! | short loops of constant length that read the same tiles | their iterations, which read each tile once |
-//! | a loop with an `unroll` hint | an unrolled loop, and a loop for the remainder |
+//! | a loop with an `unroll` hint, or a short one that only reads and combines scalars | an unrolled loop, and a loop for the remainder |
 //!
 //! Dead code is then removed. The pass refuses, with an error:
 //!
@@ -87,7 +87,7 @@ pub fn run(entry: Entry, target: &Target) -> Result {
     rereads::keep_in_registers(entry, target);
     // Inner loops go first, so that an outer loop copies them already unrolled.
     for op in rewrite::all_of(entry, Kind::For).into_iter().rev() {
-        unroll::apply_hint(For(op), target);
+        unroll::apply(For(op), target);
     }
     rewrite::prune(entry);
     // Only now does it show which results are used.

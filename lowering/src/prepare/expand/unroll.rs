@@ -1,4 +1,4 @@
-//! The `unroll` hint. For a factor of 4:
+//! Unrolls loops that have an `unroll` hint, and loops that only walk through an array of scalars. For a factor of 4:
 //!
 //! ```text
 //! for i in 0..n: body(i)          for round in 0..n / 4: body(4 * round); ...; body(4 * round + 3)
@@ -9,23 +9,51 @@
 
 use tilewright_ir::hints::{Hint, Hints, UNROLL_FULLY};
 use tilewright_ir::ops::For;
-use tilewright_ir::{Builder, IntPredicate, Kind, Mapping, Value};
+use tilewright_ir::{Builder, IntPredicate, Kind, Mapping, Op, Value};
 
-use crate::analysis::slice::mapped;
-use crate::decision::{Decision, Reason};
+use crate::analysis::slice::{self, Slice, mapped};
+use crate::analysis::tokens;
+use crate::decision::{Choice, Decision, Reason};
 use crate::rewrite;
 use crate::target::Target;
 
 /// Unrolling stops short of this many ops, so that a hint cannot make compiling endless.
 pub const MOST_UNROLLED_OPS: usize = 2048;
 
-pub fn apply_hint(counted: For, target: &Target) {
-    let Some(hint) = target.hint(*counted, Hint::Unroll) else { return };
-    let (factor, decision) = choose_factor(counted, hint);
+/// The iterations of a scalar loop whose loads then wait for memory together, and the most ops in such a loop.
+const SCALAR_FACTOR: usize = 8;
+const MOST_SCALAR_OPS: usize = 96;
+
+pub fn apply(counted: For, target: &Target) {
+    let (factor, decision) = match target.hint(*counted, Hint::Unroll) {
+        Some(hint) => choose_factor(counted, hint),
+        None if walks_through_scalars(counted) => {
+            (SCALAR_FACTOR, Decision::choose(Choice::UnrollScalars { factor: SCALAR_FACTOR }))
+        }
+        None => return,
+    };
     decision.record(counted.loc());
     if factor > 1 {
         unroll(counted, factor);
     }
+}
+
+/// Whether a loop has no tiles and no effects, and reads from places that its earlier iterations do not decide. A search
+/// for a block's group or expert is such a loop. ptxas leaves it rolled, and each iteration then waits for its load.
+fn walks_through_scalars(counted: For) -> bool {
+    let ops = counted.walk();
+    let is_scalar_work = |op: &Op| slice::is_uniform(*op) || matches!(op.kind(), Kind::If | Kind::ScfYield);
+    let can_run_ahead = |op: Op| {
+        tokens::is_plain_read(op) && {
+            let addressing = Slice::of_values(*counted, op.operands());
+            !counted.carried().iter().any(|carried| addressing.values.contains(carried))
+        }
+    };
+    ops.len() <= MOST_SCALAR_OPS
+        && constant_iterations(counted).is_none_or(|iterations| iterations >= SCALAR_FACTOR)
+        && largest_factor(counted).0 >= SCALAR_FACTOR
+        && ops.iter().all(is_scalar_work)
+        && counted.body().ops().into_iter().any(can_run_ahead)
 }
 
 /// A factor of 1 leaves the loop as it is.

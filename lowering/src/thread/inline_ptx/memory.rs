@@ -5,7 +5,7 @@
 
 use std::fmt;
 
-use tilewright_ir::{Element, Order, Scope, Update, Value};
+use tilewright_ir::{Element, Order, Scope, Ty, Update, Value};
 
 use super::{Operands, operand_list};
 use crate::layout::element_bytes;
@@ -75,6 +75,14 @@ impl Words {
         Self { registers, bits }
     }
 
+    /// The elements in registers that are like these.
+    fn unpack(&self, t: &Thread, mut registers: Vec<Value>, element: Ty) -> Vec<Value> {
+        if self.bits == 8 {
+            registers[0] = t.resize(registers[0], Element::I8, false);
+        }
+        t.unpack(&registers, element)
+    }
+
     /// Such as `.v4.b32`.
     fn suffix(&self) -> String {
         match self.registers.len() {
@@ -94,11 +102,18 @@ pub fn load(t: &Thread, site: Site, fetches_neighbours: bool, fallback: &[Value]
     let text =
         format!("@${guard} ld{}{caching}{} {}, [${address}];", site.semantics, words.suffix(), operand_list(0, count));
     let operands = Operands { updated: &words.registers, outputs: &[], inputs: &[site.guard, site.address] };
-    let mut loaded = t.asm(&text, operands);
-    if words.bits == 8 {
-        loaded[0] = t.resize(loaded[0], Element::I8, false);
-    }
-    t.unpack(&loaded, fallback[0].ty())
+    words.unpack(t, t.asm(&text, operands), fallback[0].ty())
+}
+
+/// The same elements, with no instruction. LLVM cannot move their uses above this place.
+pub fn pin(t: &Thread, values: &[Value]) -> Vec<Value> {
+    let words = Words::of(t, values);
+    words.unpack(t, t.asm("", Operands { updated: &words.registers, ..Operands::default() }), values[0].ty())
+}
+
+/// `prefetch.global.L2`, which every target has. LLVM selects its own only from sm_90.
+pub fn prefetch(t: &Thread, guard: Value, address: Value) {
+    t.effect("@$0 prefetch.global.L2 [$1];", &[guard, address]);
 }
 
 /// `st` of consecutive elements.

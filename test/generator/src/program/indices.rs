@@ -81,6 +81,38 @@ impl Generator<'_> {
         self.observe(carried[0], None, d);
     }
 
+    /// A loop that walks through an array of scalars, as the search for a block's group does. Sometimes each place
+    /// depends on what came before.
+    pub fn scalar_search(&mut self, d: &mut Dice) {
+        let (b, length) = (self.b, d.pick(&[0, 7, 8, 9, 16, 21]));
+        let want = Want::any(Element::I32, &[], 0);
+        let base = self.aligned_array(&want, length + 1, d);
+        let (count, is_chained) = (self.size(length, Element::I32, d.secrecy()), d.percent(20));
+        let search = b.counted_loop([b.i32(0), count, b.i32(1)], &[b.i32(1)], |counter, digests| {
+            let place = if is_chained { b.add(counter, b.and(digests[0], b.i32(1))) } else { counter };
+            let read = Gather::build(b, b.binary(Kind::Offset, base, place), None, None, self.inputs_are_ready);
+            let item = read.results(&[self.ty(&want), b.ctx().token()]).result();
+            vec![b.add(b.mul(digests[0], b.i32(31)), item)]
+        });
+        self.observe(search.results()[0], None, d);
+    }
+
+    /// A gather by 32-bit indices that count up and wrap around. Only those after the wrap are inside the array.
+    pub fn wrapping_indices(&mut self, d: &mut Dice) {
+        let (b, size) = (self.b, d.pick(&[256, 512]));
+        let want = Want::any(Element::I32, &[size], 0);
+        let base = self.aligned_array(&want, size, d);
+        let before_wrap = d.pick(&[1, 33, 128, size - 1]);
+        let first = self.size((1 << 31) - before_wrap, Element::I32, d.secrecy());
+        let indices = b.add(b.splat(first, &[size]), b.op(Kind::Iota, &[]).value(self.ty(&want)));
+        let shifted_base = b.splat(b.binary(Kind::Offset, base, b.i64(1 << 31)), &[size]);
+        let offsets = if d.percent(50) { indices } else { b.resize(indices, Element::I64, true) };
+        let zeros = b.int_like(indices, 0);
+        let (pointers, has_wrapped) = (b.binary(Kind::Offset, shifted_base, offsets), b.compare(Slt, indices, zeros));
+        let read = Gather::build(b, pointers, Some(has_wrapped), Some(zeros), self.inputs_are_ready);
+        self.observe(read.results(&[self.ty(&want), b.ctx().token()]).result(), None, d);
+    }
+
     /// A loop of ordered scatters of consecutive elements. They move on by whole tiles, or else overlap.
     pub fn scattered_rows(&mut self, d: &mut Dice) {
         let (b, size) = (self.b, d.pick(&[64, 256, 512]));

@@ -55,6 +55,8 @@ impl<'a> Generator<'a> {
             (when(self.most_iterations(1) > 1, 8), Self::bounded_arithmetic),
             (when(self.most_iterations(512) > 1, 3), Self::scattered_rows),
             (when(self.most_iterations(512) > 1, 3), Self::reread_rows),
+            (when(self.most_iterations(512) > 1, 3), Self::scalar_search),
+            (2, Self::wrapping_indices),
             (5, Self::contended_atomic),
             (4, Self::private_atomic),
             (6, Self::accumulation),

@@ -154,6 +154,20 @@ fn programs_reach_every_way_to_feed_a_load_warp() {
 }
 
 #[test]
+fn programs_reach_every_way_to_speed_up_direct_loads() {
+    let mut counts = ["load_fence", "prefetch_tile", "consecutive =", "UnrollScalars"].map(|path| (path, 0));
+    for case in cases() {
+        let compiled = tilewright::compile(case.source(), Emit::Scheduled, &Options::default()).unwrap();
+        let text = format!("{}{:?}", String::from_utf8_lossy(&compiled.bytes), compiled.decisions);
+        counts.iter_mut().for_each(|(path, count)| *count += usize::from(text.contains(*path)));
+        if counts.iter().all(|&(_, count)| count >= WANTED) {
+            return;
+        }
+    }
+    panic!("some path is in fewer than {WANTED} programs: {counts:#?}");
+}
+
+#[test]
 fn programs_reach_tma_multicast() {
     let may_multicast = |case: &Case| case.text.contains("tile.mma") && case.text.contains("num_cta_in_cga");
     let multicasts = |case: &Case| {

@@ -48,6 +48,30 @@ pub fn access(t: &Thread, op: Op) {
     t.set(tile, values);
 }
 
+/// `sched.load_fence`. The tiles pass through as the words in which they were loaded, so that costs no instruction.
+pub fn load_fence(t: &Thread, fence: Op) {
+    t.keep_order();
+    for (tile, fenced) in fence.operands().into_iter().zip(fence.results()) {
+        let (layout, load) = (t.layout(tile), tile.def().expect("a load gives the tile"));
+        let mut values = t.get(tile).to_vec();
+        for indices in vectors(&Vector::of(load), &layout) {
+            let registers: Vec<_> = indices.into_iter().map(|index| layout.register_of(index)).collect();
+            let loaded: Vec<_> = registers.iter().map(|&register| values[register]).collect();
+            registers.into_iter().zip(memory::pin(t, &loaded)).for_each(|(register, value)| values[register] = value);
+        }
+        t.set(fenced, values);
+    }
+}
+
+/// Asks L2 for the cache lines of a tile of a view. The layout has one element of each.
+pub fn prefetch_lines(t: &Thread, op: Op, lines: &Layout, shape: Vec<usize>) {
+    let placement = t.placement(op, lines, shape);
+    for index in register_indices(lines) {
+        let is_inside = t.is_inside(&placement, index).unwrap_or_else(|| t.boolean(true));
+        memory::prefetch(t, is_inside, t.address(&placement, index));
+    }
+}
+
 /// Whether a loop reads no more than a sector at a time. It usually walks along an array, and would wait for DRAM at each.
 fn creeps_along(t: &Thread, op: Op) -> bool {
     let is_global_read = tokens::is_plain_read(op) && !t.has_shared_allocas;

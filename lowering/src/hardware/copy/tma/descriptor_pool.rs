@@ -26,11 +26,13 @@ use tilewright_ir::plan::{Attached, SharedRange, Task};
 use tilewright_ir::{Element, Kind, Order, Value};
 
 use super::descriptor::Descriptor;
+use crate::analysis::access::CACHE_LINE_BYTES;
 use crate::analysis::scheduled::compute_block;
 use crate::analysis::slice;
 use crate::layout::WARP_SIZE;
 use crate::target::DESCRIPTOR_BYTES;
 use crate::thread::Thread;
+use crate::thread::inline_ptx::memory;
 use crate::thread::inline_ptx::tma::{absolute_afresh, clear_bits, publish_descriptor, relaxed_fetch_or, release_add};
 use crate::thread::symbols::{Linkage, SHARED_SPACE};
 
@@ -89,6 +91,16 @@ impl<'t> Pool<'t> {
 
     fn count(self) -> usize {
         self.maps.results().len()
+    }
+
+    /// One warp asks L2 for this SM's slots. Each lane takes one cache line.
+    pub fn prefetch(self) {
+        let t = self.t;
+        let sm_bytes = self.slots_per_sm() * self.count() * SLOT_BYTES;
+        let sm = t.and(t.special(Kind::SmId), t.i32(MOST_SMS as i64 - 1));
+        let last_line = t.i32((sm_bytes - CACHE_LINE_BYTES) as i64);
+        let line = t.binary(Kind::MinUI, t.mul(t.lane(), t.i32(CACHE_LINE_BYTES as i64)), last_line);
+        memory::prefetch(t, t.boolean(true), self.address_in(t.add(t.mul(sm, t.i32(sm_bytes as i64)), line), 0));
     }
 
     /// The compute warps, from this one on and round again, each publish one descriptor.
@@ -239,7 +251,7 @@ impl<'t> Pool<'t> {
         let t = self.t;
         let is_first_lane = t.compare(Eq, t.lane(), t.i32(0));
         let lock = relaxed_fetch_or(t, is_first_lane, self.address_in(slot, 0), HELD);
-        t.prefetch_to_l2(self.address_in(slot, DESCRIPTOR_START));
+        memory::prefetch(t, t.boolean(true), self.address_in(slot, DESCRIPTOR_START));
         Attempt { slot, lock, witness: t.load_relaxed(self.witness_address(slot)) }
     }
 

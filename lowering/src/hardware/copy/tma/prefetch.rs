@@ -8,12 +8,12 @@ use tilewright_ir::Op;
 use tilewright_ir::ops::Prefetch;
 
 use super::start_up;
+use crate::analysis::access::CACHE_LINE_BYTES;
 use crate::analysis::scheduled::ring_of;
+use crate::hardware::copy::direct;
 use crate::hardware::copy::ring::{self, Cursor, Position};
 use crate::layout::{Layout, SharedLayout, dim_bits, element_bytes};
 use crate::thread::Thread;
-
-const CACHE_LINE_BYTES: usize = 128;
 
 /// `sched.prefetch`.
 pub fn prefetch(t: &Thread, op: Op) {
@@ -26,13 +26,7 @@ pub fn prefetch(t: &Thread, op: Op) {
     });
 
     let buffer = SharedLayout::of(Prefetch(op).own_buffer().unwrap_or(ring.buffer()));
-    let lines = one_element_of_each_line(&buffer);
-    let placement = t.placement(op, &lines, buffer.tile.shape());
-    for register in 0..lines.register_count() {
-        let index = lines.index_of(register);
-        let address = t.address(&placement, index);
-        t.only_if(t.is_inside(&placement, index), || t.prefetch_to_l2(address));
-    }
+    direct::emit::prefetch_lines(t, op, &one_element_of_each_line(&buffer), buffer.tile.shape());
 }
 
 /// Shares the first elements of the tile's cache lines among the lanes of one warp.

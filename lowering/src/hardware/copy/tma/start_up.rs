@@ -27,7 +27,7 @@ use super::descriptor_pool::Pool;
 use crate::analysis::flow::{self, is_innermost_loop};
 use crate::analysis::scheduled::is_in_load_role;
 use crate::hardware::copy::{channel, ring};
-use crate::layout::WARP_SIZE;
+use crate::layout::{LANE_BITS, WARP_SIZE};
 use crate::thread::Thread;
 use crate::thread::inline_ptx::control::compute_by_now;
 
@@ -51,9 +51,23 @@ fn involves_cluster(t: &Thread) -> bool {
     t.has_cluster_mbarriers() || shared_rings(t).iter().any(|ring| ring.multicast().is_some())
 }
 
+fn all_maps(roles: Roles) -> Vec<TensorMaps> {
+    [Task::Load, Task::Compute].into_iter().filter_map(|task| maps_of(roles, task)).collect()
+}
+
+/// For a kernel to run first. The pools' addresses are in a constant bank of their own, and a miss there holds a warp up.
+/// The last compute warp takes that miss and the slots', while the others take those of the kernel's parameters.
+pub fn prefetch_pools(t: &Thread) {
+    let all_maps: Vec<_> = t.entry.body().ops().into_iter().filter_map(Op::cast).flat_map(all_maps).collect();
+    if !all_maps.is_empty() {
+        let is_last_warp = t.compare(Eq, t.shr(t.thread(), t.i32(LANE_BITS as i64)), t.i32(t.warps as i64 - 1));
+        t.when(is_last_warp, || all_maps.iter().for_each(|&maps| Pool::of(t, maps).prefetch()));
+    }
+}
+
 /// For every warp to run before the roles part. `init_others` initialises the mbarriers that copies do not use.
 pub fn set_up(t: &Thread, roles: Roles, init_others: fn(&Thread)) {
-    let all_maps: Vec<_> = [Task::Load, Task::Compute].into_iter().filter_map(|task| maps_of(roles, task)).collect();
+    let all_maps = all_maps(roles);
     let descriptor_count: usize = all_maps.iter().map(|maps| maps.results().len()).sum();
     let initialiser = t.i32((descriptor_count % t.warps * WARP_SIZE) as i64);
     t.when(t.compare(Eq, t.thread(), initialiser), || {

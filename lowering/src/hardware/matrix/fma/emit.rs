@@ -7,10 +7,9 @@
 //! must repeat from the instruction before, and the sum must not share a bank with the other. ptxas gets there if it
 //! is kept from reordering the steps, and from tying the sums to the registers of a vector load or store.
 
-use tilewright_ir::ods::nvvm;
 use tilewright_ir::ops::UnitMma;
 use tilewright_ir::plan::Unit;
-use tilewright_ir::{Attr, Element, Op, Value};
+use tilewright_ir::{Element, Op, Value};
 
 use crate::hardware::matrix::MatrixUnit;
 use crate::hardware::matrix::operands::{Iteration, LHS, Operand, RHS, Slice};
@@ -90,12 +89,6 @@ pub fn copy_at_loop_edge(t: &Thread, yielded: Value, words: Vec<Value>) -> Vec<V
     words.into_iter().map(copy).collect()
 }
 
-/// Keeps ptxas from moving work across this point. `pmevent` only signals to a profiler, if there is one.
-fn keep_order(t: &Thread) {
-    let event = t.start(nvvm::PMEventOperation::builder).event_id(Attr::integer(t.int(32), 0).into());
-    t.upstream(event.build()).done();
-}
-
 /// An operand that is contiguous along K is read in vectors, which cover several steps.
 fn steps_per_slice(t: &Thread, op: UnitMma, side: usize) -> usize {
     let matmul = Matmul::of(*op);
@@ -154,7 +147,7 @@ impl<'t> Steps<'t> {
                 }
             }
             if state.sums.len() >= MANY_SUMS {
-                keep_order(t);
+                t.keep_order();
             }
         }
     }

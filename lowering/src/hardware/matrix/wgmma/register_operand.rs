@@ -32,7 +32,7 @@ fn dies_at_its_use(tile: Value, seen: &mut FxHashSet<Value>) -> bool {
 }
 
 fn may_only_rename(op: Op) -> bool {
-    matches!(op.kind(), Kind::ConvertLayout | Kind::Reshape | Kind::Permute | Kind::MmaWait)
+    matches!(op.kind(), Kind::ConvertLayout | Kind::Reshape | Kind::Permute | Kind::MmaWait | Kind::LoadFence)
 }
 
 fn writes_new_registers(op: Op) -> bool {
