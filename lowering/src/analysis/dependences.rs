@@ -17,7 +17,7 @@ use tilewright_ir::ops::For;
 use tilewright_ir::plan::Slot;
 use tilewright_ir::{Block, Op, Value};
 
-use super::tokens;
+use super::reads::Reads;
 
 /// Nodes are numbered in program order. The terminator is not one.
 pub struct Dependences {
@@ -39,7 +39,7 @@ pub struct Node {
 }
 
 impl Dependences {
-    pub fn of(block: Block) -> Self {
+    pub fn of(block: Block, reads: &Reads) -> Self {
         let mut ops = block.ops();
         let yielded = ops.pop().expect("a block has a terminator").operands();
         let numbers = ops.iter().copied().zip(0..).collect();
@@ -53,7 +53,7 @@ impl Dependences {
             let is_carried = |input: &&Value| input.def().is_none() && input.block() == block && input.position() > 0;
             let carried = inputs.iter().filter(|input| is_loop_body && is_carried(input));
             let after_previous = carried.filter_map(|input| graph.node_of(yielded[input.position() - 1])).collect();
-            let is_ordered = std::iter::once(op).chain(op.walk()).any(keeps_its_order);
+            let is_ordered = std::iter::once(op).chain(op.walk()).any(|op| keeps_its_order(op, reads));
             if is_ordered {
                 after.extend(ordered.last());
                 ordered.push(number);
@@ -121,13 +121,6 @@ fn inputs_of(op: Op) -> Vec<Value> {
 }
 
 /// A read may move freely only if no token touches it and the program never writes its array.
-fn keeps_its_order(op: Op) -> bool {
-    if !op.blocks().is_empty() || op.has_no_effect() {
-        return false;
-    }
-    let is_free_read = tokens::is_plain_read(op)
-        && !op.token_result().is_some_and(Value::is_used)
-        && !tokens::is_stored_to(tokens::array_of(op.operand(0)))
-        && tokens::may_run_early(op);
-    !is_free_read
+fn keeps_its_order(op: Op, reads: &Reads) -> bool {
+    op.blocks().is_empty() && !op.has_no_effect() && !reads.is_unordered(op)
 }

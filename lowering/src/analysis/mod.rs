@@ -8,6 +8,7 @@ pub mod flow;
 pub mod load_warp;
 pub mod pressure;
 pub mod ranges;
+pub mod reads;
 pub mod route;
 pub mod scheduled;
 pub mod scratch;

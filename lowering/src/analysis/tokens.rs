@@ -9,12 +9,12 @@ use tilewright_ir::{Dependency, Kind, Op, Order, Value};
 use super::flow;
 
 /// The op that gives a token by its own effect. `None` if the token only stands for others.
-fn effect_behind(token: Value) -> Option<Op> {
+pub(super) fn effect_behind(token: Value) -> Option<Op> {
     token.def().filter(|op| !op.kind().is_control_flow() && !matches!(op.kind(), Kind::Join | Kind::Select))
 }
 
 /// The tokens that must be available before this one is.
-fn earlier_tokens(token: Value) -> Vec<Value> {
+pub(super) fn earlier_tokens(token: Value) -> Vec<Value> {
     match token.def().filter(|op| !op.kind().is_control_flow()) {
         Some(op) => op.operands().into_iter().filter(|operand| operand.ty().is_token()).collect(),
         None => flow::source_values(token),
@@ -94,7 +94,7 @@ pub fn runs_every_block(op: Op) -> bool {
 }
 
 /// Whether a read that is ordered after this op could tell if it ran first, and so needs word from the compute warps.
-fn holds_reads_back(op: Op) -> bool {
+pub(super) fn holds_reads_back(op: Op) -> bool {
     !is_plain_read(op) && !is_opening_wait(op) && !is_launch(op)
 }
 
@@ -141,7 +141,7 @@ impl Fence {
 }
 
 /// Whether the op's result addresses the same array as its first operand.
-fn derives_address(op: Op) -> bool {
+pub(super) fn derives_address(op: Op) -> bool {
     use Kind::*;
     matches!(op.kind(), View | Assume | Offset | Splat | Reshape | Broadcast | ConvertLayout)
 }
@@ -154,13 +154,14 @@ pub fn array_of(address: Value) -> Value {
     }
 }
 
+pub(super) fn may_write(op: Op) -> bool {
+    use Kind::*;
+    matches!(op.kind(), Store | BulkStore | Scatter | Atomic | CompareExchange | Multimem)
+}
+
 /// Whether the program stores through an address made from this one. Front ends update in place with no token.
 pub fn is_stored_to(address: Value) -> bool {
-    use Kind::*;
-    let stores_through_it = |user: Op| match user.kind() {
-        Store | BulkStore | Scatter | Atomic | CompareExchange | Multimem => true,
-        _ => derives_address(user) && is_stored_to(user.result()),
-    };
+    let stores_through_it = |user: Op| may_write(user) || derives_address(user) && is_stored_to(user.result());
     // An address is always an op's first operand.
     address.uses().into_iter().any(|(user, position)| position == 0 && stores_through_it(user))
 }

@@ -9,6 +9,7 @@ use crate::Target;
 use crate::analysis::dependences::Dependences;
 use crate::analysis::flow;
 use crate::analysis::pressure::Pressure;
+use crate::analysis::reads::Reads;
 use crate::target::speeds::Speeds;
 
 pub struct Program<'a> {
@@ -42,6 +43,7 @@ impl<'a> Program<'a> {
         let blocks = std::iter::once(entry.body()).chain(control_flow.flat_map(|op| op.blocks()));
         let loops: Vec<_> = ops.iter().copied().filter(|op| matches!(op.kind(), Kind::For | Kind::While)).collect();
         let outer: FxHashSet<_> = loops.iter().filter_map(|&op| flow::enclosing_loops(op).next()).collect();
+        let reads = Reads::of(entry);
         let pressure = Pressure::of(entry);
         let block_peaks = pressure.peaks(entry);
         Self {
@@ -55,7 +57,7 @@ impl<'a> Program<'a> {
             block_peaks,
             pressure,
             recomputable: flow::recomputable(entry),
-            graphs: blocks.map(|block| (block, Dependences::of(block))).collect(),
+            graphs: blocks.map(|block| (block, Dependences::of(block, &reads))).collect(),
             innermost_loops: loops.into_iter().filter(|op| !outer.contains(op)).collect(),
             ops,
         }

@@ -27,6 +27,7 @@ pub fn verify(entry: Entry, target: &Target) -> Result {
         let (planned, widest) = (Vectors::of(op), vectors::widest(op, target, &facts, program.has_allocations));
         let is_safe = planned.dim == widest.dim && planned.width <= widest.width && (planned.ragged || !widest.ragged);
         require!(is_safe, op, "the planned vectors are not known to be aligned and whole");
+        require!(planned.consecutive <= widest.consecutive, op, "so many pointers are not known to be consecutive");
     }
     resources(&program, &candidate)?;
     copies(&program, &candidate, &facts)?;

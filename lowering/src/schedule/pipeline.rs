@@ -24,6 +24,7 @@ use tilewright_ir::plan::{Attached, CopyPlan, LoopPlan, MmaPlan, Slot};
 use tilewright_ir::{Builder, Kind, Mapping, Op, Result, Value};
 
 use crate::analysis::dependences::Dependences;
+use crate::analysis::reads::Reads;
 use crate::analysis::scheduled::compute_block;
 use crate::analysis::slice::{Slice, mapped};
 use crate::layout::Matmul;
@@ -32,7 +33,8 @@ use crate::{Target, rewrite};
 pub fn run(entry: Entry, _: &Target) -> Result {
     let compute = compute_block(entry);
     let loops = compute.walk().into_iter().filter(|&op| LoopPlan::is_on(op)).map(For);
-    for pipeline in loops.filter_map(Pipeline::of).collect::<Vec<_>>() {
+    let reads = Reads::of(entry);
+    for pipeline in loops.filter_map(|counted| Pipeline::of(counted, &reads)).collect::<Vec<_>>() {
         if pipeline.slots.iter().all(|slot| slot.stage == 0) {
             pipeline.reorder();
         } else {
@@ -63,12 +65,12 @@ enum Part {
 }
 
 impl Pipeline {
-    fn of(counted: For) -> Option<Self> {
-        let graph = Dependences::of(counted.body());
+    fn of(counted: For, reads: &Reads) -> Option<Self> {
         let uses_channel = counted.walk().iter().any(|op| matches!(op.kind(), Kind::Send | Kind::Receive));
-        if uses_channel || !graph.nodes.iter().any(|node| Slot::is_on(node.op)) {
+        if uses_channel || !counted.body().ops().into_iter().any(Slot::is_on) {
             return None;
         }
+        let graph = Dependences::of(counted.body(), reads);
         // Earlier passes add only ops that have no inputs in the loop, so those can come first.
         let slot_of =
             |op: Op| Slot::on(op).map_or(Slot { stage: 0, order: 0 }, |slot| Slot { order: slot.order + 1, ..slot });

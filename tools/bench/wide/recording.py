@@ -55,7 +55,7 @@ def record(
     def describe(value: int | Array | list[Array]) -> object:
         """A number stands for itself, an address is a buffer and an offset, and a list of arrays is its table."""
         if isinstance(value, list):
-            return [describe(word) for array in value for word in (array, *array.shape, *array.strides)]
+            return [word for array in value for word in (describe(array), *array.shape, *array.strides)]
         if not isinstance(value, Array):
             return value
         tensor = next(tensor for tensor in tensors(args) if tensor.data_ptr() == value.address)

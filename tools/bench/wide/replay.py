@@ -50,7 +50,7 @@ def build(folder: Path, name: str, command: str, source: str) -> None:
     cubin = cubin_path(folder, name, source)
     cubin.parent.mkdir(exist_ok=True)
     cubin.unlink(missing_ok=True)
-    arguments = [folder / source, "-o", cubin, "--gpu-name", "sm_90", "-O3"]
+    arguments = [str(folder / source), "-o", str(cubin), "--gpu-name", "sm_90", "-O3"]
     result = subprocess.run(["timeout", "45", "env", *command.split(), *arguments], capture_output=True, text=True)
     if result.returncode:
         print(f"REFUSED {name} {source}: {result.stderr.strip()[:200]}", flush=True)

@@ -131,7 +131,8 @@ def search(
     hints_fn: Callable[[Any], dict[str, int]] | None = None,
     **_: object,
 ) -> TuningResult:
-    space, trials, found = list(space), [], []
+    space, trials = list(space), []
+    found: list[Measurement] = []
     for config in random.Random(state["test"]).sample(space, min(6, len(space))):
         base, hints = kernel if isinstance(kernel, ct.kernel) else kernel(config), hints_fn(config) if hints_fn else {}
         if RECORD:

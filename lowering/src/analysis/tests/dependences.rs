@@ -3,10 +3,11 @@ use tilewright_ir::plan::Slot;
 
 use super::harness::{Program, expect};
 use crate::analysis::dependences::Dependences;
+use crate::analysis::reads::Reads;
 
 /// The graph of an op's block, and the op's number in it.
 fn graph_around(op: Op) -> (Dependences, usize) {
-    let graph = Dependences::of(op.block());
+    let graph = Dependences::of(op.block(), &Reads::of(op.ancestry().find_map(Op::cast).unwrap()));
     let number = graph.nodes.iter().position(|node| node.op == op).expect("every op but the terminator is a node");
     (graph, number)
 }
@@ -33,7 +34,7 @@ fn check_slots(slots: &[(usize, usize)], body: &str) {
     let slots: Vec<_> = slots.iter().map(|&(stage, order)| Slot { stage, order }).collect();
     expect(body, |program, op| {
         if op.kind().is_control_flow() {
-            return program.value_names(Dependences::of(op.body()).crossing_values(&slots));
+            return program.value_names(Dependences::of(op.body(), &Reads::of(program.entry)).crossing_values(&slots));
         }
         let (graph, number) = graph_around(op);
         let awaited = names(program, &graph, &graph.waits_for(number, &slots));

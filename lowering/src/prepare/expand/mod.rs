@@ -51,6 +51,7 @@ use tilewright_ir::{Builder, Kind, Mapping, Op, Result, Value, require};
 pub use self::limits::check_globals;
 pub use self::loop_step::remove_traps;
 pub use self::scaled::remove_scales;
+use crate::analysis::reads::Reads;
 use crate::rewrite;
 use crate::target::Target;
 
@@ -85,9 +86,10 @@ pub fn run(entry: Entry, target: &Target) -> Result {
         loop_step::guard(For(op));
     }
     rereads::keep_in_registers(entry, target);
+    let reads = Reads::of(entry);
     // Inner loops go first, so that an outer loop copies them already unrolled.
     for op in rewrite::all_of(entry, Kind::For).into_iter().rev() {
-        unroll::apply(For(op), target);
+        unroll::apply(For(op), target, &reads);
     }
     rewrite::prune(entry);
     // Only now does it show which results are used.

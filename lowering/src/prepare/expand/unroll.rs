@@ -11,6 +11,7 @@ use tilewright_ir::hints::{Hint, Hints, UNROLL_FULLY};
 use tilewright_ir::ops::For;
 use tilewright_ir::{Builder, IntPredicate, Kind, Mapping, Op, Value};
 
+use crate::analysis::reads::Reads;
 use crate::analysis::slice::{self, Slice, mapped};
 use crate::analysis::tokens;
 use crate::decision::{Choice, Decision, Reason};
@@ -24,10 +25,10 @@ pub const MOST_UNROLLED_OPS: usize = 2048;
 const SCALAR_FACTOR: usize = 8;
 const MOST_SCALAR_OPS: usize = 96;
 
-pub fn apply(counted: For, target: &Target) {
+pub fn apply(counted: For, target: &Target, reads: &Reads) {
     let (factor, decision) = match target.hint(*counted, Hint::Unroll) {
         Some(hint) => choose_factor(counted, hint),
-        None if walks_through_scalars(counted) => {
+        None if walks_through_scalars(counted, reads) => {
             (SCALAR_FACTOR, Decision::choose(Choice::UnrollScalars { factor: SCALAR_FACTOR }))
         }
         None => return,
@@ -40,9 +41,13 @@ pub fn apply(counted: For, target: &Target) {
 
 /// Whether a loop has no tiles and no effects, and reads from places that its earlier iterations do not decide. A search
 /// for a block's group or expert is such a loop. ptxas leaves it rolled, and each iteration then waits for its load.
-fn walks_through_scalars(counted: For) -> bool {
+fn walks_through_scalars(counted: For, reads: &Reads) -> bool {
     let ops = counted.walk();
-    let is_scalar_work = |op: &Op| slice::is_uniform(*op) || matches!(op.kind(), Kind::If | Kind::ScfYield);
+    let is_scalar_work = |&op: &Op| match op.kind() {
+        Kind::Load | Kind::Gather => op.result().ty().size() == 1 && reads.is_unordered(op),
+        Kind::If | Kind::ScfYield => true,
+        _ => slice::is_uniform(op),
+    };
     let can_run_ahead = |op: Op| {
         tokens::is_plain_read(op) && {
             let addressing = Slice::of_values(*counted, op.operands());

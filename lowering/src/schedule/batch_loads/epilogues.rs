@@ -6,7 +6,7 @@ use tilewright_ir::{Builder, Kind, Mapping, Op};
 
 use super::{FARTHEST_MOVE, is_addressing, is_mma};
 use crate::analysis::access::Vector;
-use crate::analysis::slice::mapped;
+use crate::analysis::slice::{self, mapped};
 use crate::analysis::tokens;
 
 /// `ops` are those of one block. A prefetch changes no result, so it may pass any write.
@@ -30,7 +30,7 @@ fn prefetch_before(earlier: &[Op], load: Load, warps: usize) {
     let mut addressing = Vec::new();
     for &op in earlier.iter().rev() {
         if op.results().iter().any(|result| needed.contains(result)) {
-            if !is_addressing(op) || op.result().ty().size() > 1 {
+            if !is_addressing(op) || op.result().ty().size() > 1 || may_need_guard(op) {
                 return;
             }
             needed.extend(op.operands());
@@ -46,4 +46,9 @@ fn prefetch_before(earlier: &[Op], load: Load, warps: usize) {
     let indices = load.indices().into_iter().map(|index| mapped(&mapping, index)).collect();
     let lines = Vector::of(*load).line_layout(warps).on(load.result().ty());
     PrefetchTile::build(&b, mapped(&mapping, load.view()), indices, load.tile_steps(), lines).done();
+}
+
+/// An assertion may stand between the loop and a division. LLVM would drop it if a copy of the division came first.
+fn may_need_guard(op: Op) -> bool {
+    slice::may_fault(op) && op.operand(1).as_integer().is_none_or(|divisor| divisor <= 0)
 }

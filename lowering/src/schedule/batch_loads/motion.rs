@@ -6,7 +6,8 @@ use tilewright_ir::{Kind, Op, Value};
 
 use super::is_addressing;
 use crate::analysis::pressure::Pressure;
-use crate::analysis::scheduled::compute_warps;
+use crate::analysis::reads::Reads;
+use crate::analysis::scheduled::{compute_warps, ring_of};
 use crate::analysis::tokens;
 use crate::layout::{Layout, WARP_SIZE, element_bytes};
 
@@ -27,7 +28,7 @@ pub struct Mover {
     /// The registers of a thread that hold tiles just before each op.
     live: FxHashMap<Op, usize>,
     peak: usize,
-    is_stored_to: FxHashMap<Value, bool>,
+    reads: Reads,
 }
 
 /// Where a load may go.
@@ -44,7 +45,7 @@ impl Mover {
         let mut live = Pressure::of(entry).before_each_op(entry);
         live.values_mut().for_each(|registers| *registers = registers.div_ceil(warps * WARP_SIZE));
         let peak = live.values().copied().max().unwrap_or(0);
-        Self { warps, live, peak, is_stored_to: FxHashMap::default() }
+        Self { warps, live, peak, reads: Reads::of(entry) }
     }
 
     /// Moves the load that ends `ops`, both in its block and in `ops`. It joins a batch, or starts one.
@@ -72,13 +73,13 @@ impl Mover {
 
     /// Searches upwards from the load that ends `ops`. It also gives the addressing that it has met on the way.
     fn find_destination(
-        &mut self,
+        &self,
         ops: &[Op],
         batches: &FxHashMap<Op, Batch>,
         budget: usize,
     ) -> (Destination, FxHashSet<Op>) {
         let (&load, earlier) = ops.split_last().expect("the ops end with the load");
-        let (own, is_free) = (self.registers(load), self.is_free(load));
+        let own = self.registers(load);
         let has_room = |live: usize| live + own <= self.peak.max(FREE_REGISTERS).min(budget);
         let mut needed: FxHashSet<_> = load.operands().into_iter().collect();
         let mut addressing = FxHashSet::default();
@@ -98,7 +99,7 @@ impl Mover {
                 addressing.insert(op);
                 continue;
             }
-            let is_passable = |op: Op| self.live.get(&op).copied().is_none_or(has_room) && can_pass(load, is_free, op);
+            let is_passable = |op: Op| self.live.get(&op).copied().is_none_or(has_room) && self.can_pass(load, op);
             if !with_nested(op).all(is_passable) {
                 break;
             }
@@ -109,10 +110,22 @@ impl Mover {
         (best, addressing)
     }
 
-    /// Whether a load gives the same tile however early it runs.
-    fn is_free(&mut self, load: Op) -> bool {
-        let array = tokens::array_of(load.operand(0));
-        !*self.is_stored_to.entry(array).or_insert_with(|| tokens::is_stored_to(array)) && tokens::may_run_early(load)
+    /// Whether a load may move above an op. The ops in its regions are asked about too.
+    fn can_pass(&self, load: Op, op: Op) -> bool {
+        use Kind::*;
+        let is_parameter = |array: Value| array.def().is_none() && array.block().parent().kind() == Entry;
+        match op.kind() {
+            For | While | GridDependency | TrapIf | Assert | Alloca => false,
+            // It is emitted together with its leader's op, so nothing may come between the two.
+            _ if ring_of(op).is_some_and(|ring| ring.follower()) => false,
+            _ if self.reads.is_free(load) => true,
+            If | ScfYield => true,
+            Store | Scatter if tokens::is_plain_write(op) => {
+                let [read, written] = [load, op].map(|access| self.reads.array_of(access));
+                read != written && is_parameter(read) && is_parameter(written)
+            }
+            _ => is_addressing(op) || tokens::is_plain_read(op),
+        }
     }
 
     fn registers(&self, load: Op) -> usize {
@@ -123,20 +136,4 @@ impl Mover {
 
 fn with_nested(op: Op) -> impl Iterator<Item = Op> {
     std::iter::once(op).chain(op.walk())
-}
-
-/// Whether a load may move above an op. The ops in its regions are asked about too.
-fn can_pass(load: Op, is_free: bool, op: Op) -> bool {
-    use Kind::*;
-    let is_parameter = |array: Value| array.def().is_none() && array.block().parent().kind() == Entry;
-    match op.kind() {
-        For | While | GridDependency | TrapIf | Assert | Alloca => false,
-        _ if is_free => true,
-        If | ScfYield => true,
-        Store | Scatter if tokens::is_plain_write(op) => {
-            let [read, written] = [load, op].map(|access| tokens::array_of(access.operand(0)));
-            read != written && is_parameter(read) && is_parameter(written)
-        }
-        _ => is_addressing(op) || tokens::is_plain_read(op),
-    }
 }
