@@ -108,10 +108,9 @@ impl Vector {
         Layout { registers: [vector, &layout.registers].concat(), ..layout }
     }
 
-    /// Shares the first elements of the tile's cache lines among the threads.
+    /// The layout in which to prefetch the tile.
     pub fn line_layout(&self, warps: usize) -> Layout {
-        let within_line = self.bits().len().min((CACHE_LINE_BYTES / element_bytes(self.tile)).ilog2() as usize);
-        Layout::coalesced(&self.order()[within_line..], 1, warps)
+        one_element_of_each_line(self.tile, &self.bits(), self.order(), warps)
     }
 
     /// How many elements a thread moves at once in this layout.
@@ -134,6 +133,15 @@ impl Vector {
         let best_run = self.run_bytes(&self.layout(1 << layout.warps.len()));
         is_small || has_full_vectors || self.run_bytes(layout) >= best_run.min(SECTOR_BYTES)
     }
+}
+
+/// Shares the first elements of a tile's cache lines among the threads. `inner` has the index bits along the contiguous
+/// dimension, and `order` all index bits from the fastest to the slowest.
+pub fn one_element_of_each_line(tile: Ty, inner: &[u32], mut order: Vec<u32>, warps: usize) -> Layout {
+    let line_elements = CACHE_LINE_BYTES / element_bytes(tile);
+    let within_line = &inner[..inner.len().min(line_elements.ilog2() as usize)];
+    order.retain(|bit| !within_line.contains(bit));
+    Layout::coalesced(&order, 1, warps)
 }
 
 /// What a gather gives outside its mask, unless that is zero or unspecified.

@@ -14,7 +14,7 @@ use tilewright_ir::{Element, IntPredicate, Kind, Op, Padding, Value};
 
 use super::{Registers, Thread, register_indices};
 use crate::analysis::access::{Vector, moved_tile};
-use crate::layout::{Layout, coordinate, element_bytes};
+use crate::layout::{Layout, coordinate, element_bytes, union};
 
 /// One dimension of a tile of a view, as a thread sees it.
 pub struct Extent {
@@ -80,7 +80,9 @@ impl Thread<'_> {
         let Some(Vectors { dim, consecutive, .. }) = Vectors::on(op).filter(|vectors| vectors.consecutive > 1) else {
             return pointers;
         };
-        let within_group = Vector::of(op).bits().into_iter().take(consecutive.ilog2() as usize).sum::<u32>();
+        let mut group_bits = Vector::of(op).bits();
+        group_bits.truncate(consecutive.ilog2() as usize);
+        let within_group = union(&group_bits);
         let pointee_bytes = element_bytes(moved_tile(op)) as i64;
         let pointer = |index: u32| {
             let distance = i64::from(coordinate(shape, dim, index & within_group));

@@ -17,8 +17,8 @@ from cuda.tile.compilation import CallingConvention, KernelSignature, export_ker
 
 from tilewright._arguments import Arguments
 from tilewright._arrays import Array
+from wide.replay import SYMBOL
 
-SYMBOL = "recorded"
 # Integers may be indices or lengths, which decide how long a kernel runs. Floats seldom do.
 MOST_INTEGER_BYTES, MOST_FLOAT_BYTES = 1 << 19, 1 << 10
 

@@ -24,7 +24,10 @@ from typing import Any
 import torch
 from cuda.bindings import driver
 
-SYMBOL = b"recorded"
+from measure import checked
+
+# The name under which every kernel is recorded.
+SYMBOL = "recorded"
 ROUNDS, LAUNCHES = 3, 3
 # Sums in another order differ by less than this, relative to the norm of the whole buffer.
 TOLERANCE = 2e-2
@@ -34,12 +37,6 @@ LEAST_MICROSECONDS = 10
 MOST_RESTORED_BYTES = 1 << 24
 
 Launch = dict[str, Any]
-
-
-def checked(result: tuple) -> Any:
-    if result[0] != driver.CUresult.CUDA_SUCCESS:
-        raise RuntimeError(result[0].name)
-    return result[-1]
 
 
 def cubin_path(folder: Path, name: str, source: str) -> Path:
@@ -66,7 +63,8 @@ def contents(folder: Path, buffer: dict[str, Any]) -> torch.Tensor:
 
 
 def launcher(cubin: bytes, launch: Launch, buffers: list[torch.Tensor]) -> Callable[[], None]:
-    function = checked(driver.cuModuleGetFunction(checked(driver.cuModuleLoadData(cubin + b"\0")), SYMBOL))
+    module = checked(driver.cuModuleLoadData(cubin + b"\0"))
+    function = checked(driver.cuModuleGetFunction(module, SYMBOL.encode()))
     tables = []
 
     def word(parameter: Any) -> int:

@@ -8,11 +8,11 @@ use tilewright_ir::Op;
 use tilewright_ir::ops::Prefetch;
 
 use super::start_up;
-use crate::analysis::access::CACHE_LINE_BYTES;
+use crate::analysis::access::one_element_of_each_line;
 use crate::analysis::scheduled::ring_of;
 use crate::hardware::copy::direct;
 use crate::hardware::copy::ring::{self, Cursor, Position};
-use crate::layout::{Layout, SharedLayout, dim_bits, element_bytes};
+use crate::layout::{SharedLayout, dim_bits};
 use crate::thread::Thread;
 
 /// `sched.prefetch`.
@@ -26,15 +26,7 @@ pub fn prefetch(t: &Thread, op: Op) {
     });
 
     let buffer = SharedLayout::of(Prefetch(op).own_buffer().unwrap_or(ring.buffer()));
-    direct::emit::prefetch_lines(t, op, &one_element_of_each_line(&buffer), buffer.tile.shape());
-}
-
-/// Shares the first elements of the tile's cache lines among the lanes of one warp.
-fn one_element_of_each_line(buffer: &SharedLayout) -> Layout {
-    let line_elements = CACHE_LINE_BYTES / element_bytes(buffer.tile);
-    let mut within_line = dim_bits(&buffer.tile.shape(), buffer.inner());
-    within_line.truncate(line_elements.ilog2() as usize);
-    let mut line_bits = buffer.order();
-    line_bits.retain(|bit| !within_line.contains(bit));
-    Layout::coalesced(&line_bits, 1, 1)
+    let shape = buffer.tile.shape();
+    let lines = one_element_of_each_line(buffer.tile, &dim_bits(&shape, buffer.inner()), buffer.order(), 1);
+    direct::emit::prefetch_lines(t, op, &lines, shape);
 }
