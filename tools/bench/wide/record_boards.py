@@ -27,6 +27,7 @@ def record_common_kernels(folder: Path, only: str) -> None:
 
 def record_wide_workloads(folder: Path, only: str) -> None:
     importlib.import_module("wide.unseen")
+    importlib.import_module("wide.unseen_more")
     for name in (name for name in WORKLOADS if re.search(only, name)):
         work = WORKLOADS[name]()
         for out in work.outputs:
