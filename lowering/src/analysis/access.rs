@@ -67,12 +67,13 @@ pub struct Vector {
     /// How many elements may move at once along it.
     pub width: usize,
     splits_rows: bool,
+    is_load: bool,
 }
 
 impl Vector {
     pub fn of(op: Op) -> Self {
         let Vectors { dim, width, splits_rows, .. } = Vectors::of(op);
-        Self { tile: moved_tile(op), dim, width, splits_rows }
+        Self { tile: moved_tile(op), dim, width, splits_rows, is_load: op.kind() == Kind::Load }
     }
 
     /// The index bits along the contiguous dimension.
@@ -119,7 +120,7 @@ impl Vector {
     }
 
     /// The contiguous bytes that neighbouring lanes move with one instruction.
-    fn run_bytes(&self, layout: &Layout) -> usize {
+    pub fn run_bytes(&self, layout: &Layout) -> usize {
         let width = self.width_in(layout);
         let beyond_vector = &self.bits()[width.ilog2() as usize..];
         let lane_bits = beyond_vector.iter().take_while(|bit| layout.lanes.contains(bit)).count();
@@ -131,7 +132,9 @@ impl Vector {
         let is_small = layout.register_count() <= FEW_REGISTERS || tile_bytes(self.tile) <= SMALL_TILE_BYTES;
         let has_full_vectors = self.width_in(layout) * element_bytes(self.tile) == VECTOR_BYTES;
         let best_run = self.run_bytes(&self.layout(1 << layout.warps.len()));
-        is_small || has_full_vectors || self.run_bytes(layout) >= best_run.min(SECTOR_BYTES)
+        // L1 keeps the other half of a sector for a load's next instruction. It does not gather a store's.
+        let least_run = if self.is_load { SECTOR_BYTES / 2 } else { SECTOR_BYTES };
+        is_small || has_full_vectors || self.run_bytes(layout) >= best_run.min(least_run)
     }
 }
 

@@ -45,9 +45,17 @@ impl Pressure {
         if !ty.is_tile() || is_fleeting || self.free.contains(&value) { 0 } else { tile_bytes(ty).div_ceil(4) }
     }
 
-    /// The most registers that are live at any point of the entry.
-    pub fn peak(&self, entry: Entry) -> usize {
-        self.peaks(entry).into_values().max().unwrap_or(0)
+    /// The most registers that are live at any point of the entry, at best. When it runs short, ptxas reduces each element
+    /// of an elementwise op's result as soon as that is made.
+    pub fn least_peak(&self, entry: Entry) -> usize {
+        let ends_elementwise_run = |op: Op| {
+            let is_made_for_it =
+                |source: Value| source.uses().len() == 1 && source.def().and_then(Op::next) == Some(op);
+            let is_of_arithmetic = |source: Value| source.def().is_some_and(|maker| maker.kind().is_arithmetic());
+            op.kind() == Kind::Reduce && is_made_for_it(op.operand(0)) && is_of_arithmetic(op.operand(0))
+        };
+        let counts = self.before_each_op(entry).into_iter().filter(|&(op, _)| !ends_elementwise_run(op));
+        counts.map(|(_, registers)| registers).max().unwrap_or(0)
     }
 
     /// For each block, the most registers that are live at one of its own ops.

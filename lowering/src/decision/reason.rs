@@ -99,6 +99,8 @@ pub enum Reason {
     ThreadsUpdateArray,
     #[strum(to_string = "it pays only for the result of an mma, in a kernel that has a load warp")]
     StoreHidesNothing,
+    #[strum(to_string = "the tile is so small that threads store it sooner")]
+    StoreIsSmall,
 
     // Prefetching.
     #[strum(to_string = "it is not in a loop, so it has nothing to run ahead of")]

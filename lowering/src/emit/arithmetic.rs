@@ -3,7 +3,7 @@
 use tilewright_ir::ops::{CmpF, CmpI, Convert};
 use tilewright_ir::{Element, IntPredicate, Kind, Op, Rounding, Value};
 
-use super::float;
+use super::{division, float};
 use crate::layout::element_bytes;
 use crate::thread::inline_ptx::arithmetic::{high_product, shift_left_64, shift_right_64, wide_product};
 use crate::thread::{Registers, Thread, element, register_type};
@@ -17,6 +17,11 @@ pub fn convert(t: &Thread, op: Convert) {
 
 pub fn elementwise(t: &Thread, op: Op) {
     let operands: Vec<Registers> = op.operands().into_iter().map(|operand| t.get(operand)).collect();
+    if let [dividends, divisors] = &operands[..]
+        && division::gains_from_batches(t, op, divisors)
+    {
+        return t.set(op.result(), division::in_batches(t, op, dividends, divisors));
+    }
     let count = t.layout(op.result()).register_count();
     for (position, result) in op.results().into_iter().enumerate() {
         let registers = (0..count).map(|register| {

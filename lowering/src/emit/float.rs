@@ -65,6 +65,13 @@ fn function_of(op: Op) -> Option<Function> {
     Some(function)
 }
 
+/// Whether the op divides `f32` values and rounds to nearest.
+pub fn is_single_division(op: Op) -> bool {
+    function_of(op) == Some(Function::Div)
+        && element(op.result().ty()) == Element::F32
+        && Mode::of(op, false).rounding == Rounding::NearestEven
+}
+
 /// One element of an op whose first operand and result are floats of one type.
 pub fn compute(t: &Thread, op: Op, inputs: &[Value]) -> Value {
     let ty = element(op.operand(0).ty());

@@ -14,8 +14,9 @@ use crate::layout::Matmul;
 /// The iterations of a loop whose bounds are not constants: one that holds no other loop, and one that does.
 const INNER_ITERATIONS: f64 = 32.0;
 const OUTER_ITERATIONS: f64 = 4.0;
-/// Several blocks read each tile of an mma's operand, so most reads hit L2. Any other access is taken to miss.
-const OPERAND_MISS_RATE: f64 = 1.0 / 8.0;
+/// Several blocks read each tile of an mma's operand, and several update what any updates atomically. So most of those
+/// accesses hit L2. Any other is taken to miss.
+const SHARED_MISS_RATE: f64 = 1.0 / 8.0;
 /// Authors choose a tile with fewer rows or columns than this only when it covers them all. No other block then reads
 /// the operand that those rows or columns are multiplied by.
 const LEAST_DIVIDED_EXTENT: usize = 32;
@@ -66,7 +67,7 @@ impl Extents {
         let mut extents = Self { iterations, miss_rates, busy_share: 1.0, latencies };
         for &op in &program.ops {
             if op.kind().is_access() {
-                extents.miss_rates.insert(op, 1.0);
+                extents.miss_rates.insert(op, if op.is_atomic() { SHARED_MISS_RATE } else { 1.0 });
             } else if op.kind() == Kind::If {
                 extents.iterations.insert(op, 0.5);
             } else if !op.blocks().is_empty() {
@@ -79,7 +80,7 @@ impl Extents {
             let shared_sides = [matmul.n(), matmul.m()].map(|extent| extent >= LEAST_DIVIDED_EXTENT);
             let operands = (0..2).filter(|&side| shared_sides[side]).flat_map(|side| flow::loaded_operand(mma, side));
             for load in operands.filter_map(|operand| operand.def()).filter(|op| op.kind().is_access()) {
-                extents.miss_rates.insert(load, OPERAND_MISS_RATE);
+                extents.miss_rates.insert(load, SHARED_MISS_RATE);
             }
         }
         extents

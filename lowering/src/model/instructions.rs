@@ -89,7 +89,10 @@ fn of_function(op: Fp) -> Counts {
 
 fn of_conversion(op: Op) -> Counts {
     let [from, to] = [op.operand(0), op.result()].map(|value| value.ty().element().expect("numbers are converted"));
-    if !from.is_float() || from == Element::F64 || to == Element::F64 {
+    if from == Element::I8 && to != Element::F64 && op.operand(0).def_of(Kind::Load).is_some() {
+        // A `prmt` and a subtraction convert a byte that is still in its word.
+        counts(1.0, 1.25, 0.0)
+    } else if !from.is_float() || from == Element::F64 || to == Element::F64 {
         SPECIAL
     } else if to.bits() < from.bits() {
         // One instruction rounds two elements.

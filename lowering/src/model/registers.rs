@@ -35,7 +35,7 @@ pub fn equal_share(warps: usize, occupancy: usize) -> usize {
 /// Over how many SMs a block must spread for its tiles to stay in registers.
 pub fn ctas_to_fit(entry: Entry) -> usize {
     let for_tiles = (PARTITIONS * REGISTERS_PER_LANE - SCALARS * WARPS_OF_A_FULL_SM) * WARP_SIZE;
-    Pressure::of(entry).peak(entry).div_ceil(for_tiles).next_power_of_two()
+    Pressure::of(entry).least_peak(entry).div_ceil(for_tiles).next_power_of_two()
 }
 
 /// What an mma needs in each thread at the very least: its accumulator, and the allowances.
@@ -102,23 +102,28 @@ fn of_schedule(program: &Program, candidate: &Candidate, counted: Op, slots: &[S
     let graph = &program.graphs[&counted.body()];
     let weigh = |value: Value| program.pressure.registers(value);
     let mut extra: usize = graph.crossing_values(slots).into_iter().map(weigh).sum();
+    // For each position in the schedule, what the mmas that have started early hold there.
+    let mut held_early = vec![0; slots.len()];
     for (number, slot) in slots.iter().enumerate() {
         let op = graph.nodes[number].op;
         let Some(mma) = candidate.mmas.get(&op) else { continue };
         if mma.holds_lhs {
             extra += tile_bytes(op.operand(0).ty()) / 4;
         }
-        // An mma that starts ahead of earlier work holds its registers for all that time.
-        let overtakes = |earlier: usize| {
+        // An mma that starts ahead of earlier work holds its registers until that is done.
+        let overtakes = |&earlier: &usize| {
             let has_tiles = graph.nodes[earlier].op.results().into_iter().any(|result| weigh(result) > 0);
             slots[earlier].stage == slot.stage && slots[earlier].order > slot.order && has_tiles
         };
-        if (0..number).any(overtakes) {
+        if let Some(last_overtaken) = (0..number).filter(overtakes).map(|earlier| slots[earlier].order).max() {
             let starts_afresh = weigh(Mma(op).acc()) == 0;
-            extra += if starts_afresh { weigh(op.result()) } else { 0 };
-            extra += if mma.lhs == Supply::Registers { weigh(op.operand(0)) } else { 0 };
+            let for_result = if starts_afresh { weigh(op.result()) } else { 0 };
+            let for_lhs = if mma.lhs == Supply::Registers { weigh(op.operand(0)) } else { 0 };
+            let meanwhile = held_early.iter_mut().take(last_overtaken + 1).skip(slot.order);
+            meanwhile.for_each(|held| *held += for_result + for_lhs);
         }
     }
+    extra += held_early.into_iter().max().unwrap_or(0);
     // Without a pipeline the extra registers are live for only part of an iteration. ptxas can lend that part the
     // allowance for scalars, and load those again afterwards.
     let is_pipeline = slots.iter().any(|slot| slot.stage > 0);

@@ -30,6 +30,8 @@ pub struct Work {
     warps: usize,
     speeds: &'static Speeds,
     layouts: FxHashMap<Value, Layout>,
+    /// The layouts in which tiles meet an mma's result. Where one is broadcast, many threads hold each of its elements.
+    layouts_beside_mmas: FxHashMap<Value, Layout>,
     prices: FxHashMap<Op, Price>,
     /// For asking what some ops cost the kernel. The planner makes none.
     pub suppositions: FxHashMap<Op, Supposition>,
@@ -53,10 +55,15 @@ pub struct Price {
 impl Work {
     pub fn of(program: &Program, warps: usize, mmas: &FxHashMap<Op, MmaPlan>) -> Self {
         let speeds = program.speeds;
-        let (layouts, prices, suppositions) = Default::default();
-        let mut work = Self { warps, speeds, layouts, prices, suppositions };
+        let (layouts, layouts_beside_mmas, prices, suppositions) = Default::default();
+        let mut work = Self { warps, speeds, layouts, layouts_beside_mmas, prices, suppositions };
         for &op in &program.mmas {
             work.guess_from_operand(op, &mmas[&op]);
+            // An accumulator leaves its loop in the mma's layout.
+            let yields = op.result().uses().into_iter().filter(|(user, _)| user.kind() == Kind::ScfYield);
+            let carried = yields.flat_map(|(user, position)| flow::destinations(user, position));
+            work.layouts
+                .extend(carried.filter(|tile| tile.def().is_some()).map(|tile| (tile, accumulator_of(&mmas[&op]))));
         }
         for &op in &program.ops {
             if let Some(layout) = work.guess_layout(op, mmas) {
@@ -73,6 +80,7 @@ impl Work {
             };
             work.prices.insert(op, price);
         }
+        work.guess_layouts_beside_mmas(program, mmas);
         work
     }
 
@@ -90,12 +98,7 @@ impl Work {
                     Price { cost: Cost { background: price.cost.background, ..Cost::default() }, has_barrier: false }
             }
             Some(Supposition::Free) => price = Price::default(),
-            Some(&Supposition::Exchanges(bytes)) => {
-                let exchange = self.exchange(bytes).cost;
-                price.cost.threads += exchange.threads;
-                price.cost.latency += exchange.latency;
-                price.has_barrier = true;
-            }
+            Some(&Supposition::Exchanges(bytes)) => price = self.followed_by_exchange(price, bytes),
         }
         price
     }
@@ -116,6 +119,20 @@ impl Work {
             if tile.ty().is_tile() && self.layouts.insert(tile, layout.clone()).is_none() {
                 pending.extend(tile.def().filter(|op| op.kind().is_arithmetic()).into_iter().flat_map(Op::operands));
             }
+        }
+    }
+
+    /// An accumulator's layout spreads back to the loads, through all that is added to it or multiplied with it.
+    fn guess_layouts_beside_mmas(&mut self, program: &Program, mmas: &FxHashMap<Op, MmaPlan>) {
+        let accumulators: Vec<_> = mmas.values().map(accumulator_of).collect();
+        for &op in program.ops.iter().rev().filter(|op| !mmas.is_empty() && flow::is_pointwise(op.kind())) {
+            let same_shaped = if op.kind().is_shape() { op.results() } else { op.operands() };
+            let guesses = same_shaped.into_iter().filter(|value| value.ty().is_tile()).map(|tile| self.layout(tile));
+            let of_accumulator = guesses.into_iter().find(|layout| accumulators.contains(layout));
+            let Some(layout) = self.layouts_beside_mmas.get(&op.result()).cloned().or(of_accumulator) else { continue };
+            let of_operands = if op.kind().is_shape() { layout.mapped(&BitMap::to_source(op)) } else { layout };
+            let tiles = op.operands().into_iter().filter(|operand| operand.ty().is_tile());
+            self.layouts_beside_mmas.extend(tiles.map(|tile| (tile, of_operands.clone())));
         }
     }
 
@@ -203,6 +220,13 @@ impl Work {
         Price { cost: Cost { threads, latency: self.through_shared_latency(), ..Cost::default() }, has_barrier: true }
     }
 
+    fn followed_by_exchange(&self, mut price: Price, bytes: usize) -> Price {
+        let exchange = self.exchange(bytes).cost;
+        price.cost.threads += exchange.threads;
+        price.cost.latency += exchange.latency;
+        Price { has_barrier: true, ..price }
+    }
+
     fn mma(&self, op: Op, candidate: &Candidate) -> Price {
         let plan = &candidate.mmas[&op];
         let (matmul, accumulator) = (Matmul::of(op), accumulator_of(plan));
@@ -240,9 +264,14 @@ impl Work {
             _ if plan.is_some() => vector.width,
             _ => vector.width_in(&vector.layout(self.warps)),
         };
+        let loaded_in = self.layouts_beside_mmas.get(&op.result()).filter(|_| is_read && plan.is_none());
+        let vectors = match loaded_in.filter(|layout| vector.accepts(layout)) {
+            Some(layout) => (layout.register_count() / vector.width_in(layout)) as f64 * self.threads(),
+            None => (tile.size() / width) as f64,
+        };
         let copy = PlannedCopy {
             bytes: tile_bytes(tile) as f64,
-            vectors: (tile.size() / width) as f64,
+            vectors,
             threads: self.threads(),
             is_gathered: !matches!(op.kind(), Kind::Load | Kind::Store),
             is_atomic: op.is_atomic(),
@@ -250,6 +279,10 @@ impl Work {
             multicast: plan.map_or(1, |plan| plan.multicast) as f64,
         };
         let mut cost = engine.cost(&copy, self.speeds);
+        // L1 takes one pass for each run of contiguous bytes, and a row of an mma's fragment is a short one.
+        if let Some(layout) = loaded_in.filter(|layout| vector.accepts(layout) && layout.replica_bits() == 0) {
+            cost.threads += Usage::of(Resource::Shared, copy.bytes / vector.run_bytes(layout) as f64);
+        }
         // Threads write a staged store's tile to shared memory. They read a ring's, unless only mmas use it.
         if plan.is_some() && !(is_read && is_only_operand(op.result())) {
             let held = if is_read { self.elements(op.result()) } else { tile.size() as f64 };
@@ -259,7 +292,9 @@ impl Work {
         if plan.is_some() && op.cast().and_then(nonzero_padding).is_some() {
             cost.threads += self.speeds.instructions_on(Resource::Logic, 3.0 * self.elements(op.result()));
         }
-        Price { cost, has_barrier: engine.completion() == Completion::CommitGroups }
+        let price = Price { cost, has_barrier: engine.completion() == Completion::CommitGroups };
+        let changes_layout = loaded_in.is_some_and(|layout| !vector.accepts(layout));
+        if changes_layout { self.followed_by_exchange(price, tile_bytes(tile)) } else { price }
     }
 }
 

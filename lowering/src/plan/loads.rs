@@ -22,6 +22,8 @@ pub struct Load {
     pub is_operand: bool,
     /// Whether it is in a loop that holds no loop of mmas. Only such a load gains from more than one stage.
     pub repeats: bool,
+    /// Whether it loads a large tile after a loop of mmas, as a matmul that adds a residual does.
+    pub is_in_epilogue: bool,
     pub latency_hint: Option<usize>,
     /// How many channels a load warp would need for it.
     pub channels: usize,
@@ -49,12 +51,14 @@ pub fn survey(program: &Program, facts: &Facts) -> Vec<Load> {
     let operands: FxHashSet<_> = program.mmas.iter().flat_map(|&mma| flow::loaded_operands(mma)).collect();
     let around_mma_loops: FxHashSet<_> =
         program.mmas.iter().flat_map(|&mma| flow::enclosing_loops(mma).skip(1)).collect();
+    let epilogue_loads = epilogue_loads(program);
     let mut loads = Vec::new();
     for &op in program.ops.iter().filter(|op| matches!(op.kind(), Kind::Load | Kind::Gather)) {
         let mut load = Load {
             op,
             is_operand: operands.contains(&op.result()),
             repeats: flow::enclosing_loops(op).next().is_some_and(|innermost| !around_mma_loops.contains(&innermost)),
+            is_in_epilogue: epilogue_loads.contains(&op),
             latency_hint: program.target.hint(op, Hint::Latency),
             channels: 0,
             has_changing_view: op.kind() == Kind::Load && slice::launch_constant(vec![op.operand(0)]).is_none(),
@@ -70,6 +74,27 @@ pub fn survey(program: &Program, facts: &Facts) -> Vec<Load> {
     loads
 }
 
+/// Leaves out a load that must wait for a write, since the load warp would stand still until the epilogue began.
+fn epilogue_loads(program: &Program) -> FxHashSet<Op> {
+    let mut accumulator_sizes = FxHashMap::default();
+    for &mma in &program.mmas {
+        accumulator_sizes.extend(flow::enclosing_loops(mma).map(|around| (around, mma.result().ty().size())));
+    }
+    let mut loads = FxHashSet::default();
+    for graph in program.graphs.values() {
+        let mut accumulator_size = None;
+        for op in graph.nodes.iter().map(|node| node.op) {
+            accumulator_size = accumulator_sizes.get(&op).or(accumulator_size);
+            // A bias is one row, which the threads can load for themselves.
+            let is_large = || accumulator_size.is_some_and(|&size| 4 * op.result().ty().size() >= size);
+            if op.kind() == Kind::Load && is_large() && tokens::may_run_early(op) {
+                loads.insert(op);
+            }
+        }
+    }
+    loads
+}
+
 fn obstacle_to_any_engine(load: &Load, program: &Program) -> Option<Reason> {
     let is_in_loop = flow::enclosing_loops(load.op).next().is_some();
     if !tokens::is_plain_read(load.op) {
@@ -77,7 +102,7 @@ fn obstacle_to_any_engine(load: &Load, program: &Program) -> Option<Reason> {
     } else if program.has_allocations {
         // A pointer may then be to shared memory, which no asynchronous copy reads.
         Some(Reason::MayAddressAllocation)
-    } else if !load.is_operand && !is_in_loop {
+    } else if !load.is_operand && !load.is_in_epilogue && !is_in_loop {
         Some(Reason::NotInLoop)
     } else if load.op.result().ty().size() == 1 {
         Some(Reason::SingleElement)
@@ -162,32 +187,35 @@ pub fn has_load_warp(selection: &Selection) -> bool {
     selection.iter().any(|&(_, engine)| copy::engine(engine).issuer() == Task::Load)
 }
 
-/// The distinct selections: for each engine as the fastest that is allowed, each [`Reach`].
+/// The distinct selections: for each engine as the fastest that is allowed, each [`Reach`], with the loads of epilogues
+/// and without.
 pub fn selections(loads: &[Load]) -> Vec<Selection> {
     let mut all = Vec::new();
     for first in 0..ASYNC_ENGINES.len() {
         for reach in [Reach::Operands, Reach::SameEngine, Reach::Everything] {
-            let selection = select(loads, &ASYNC_ENGINES[first..], reach);
-            // A load warp that fills each ring only once has nothing to run ahead of.
-            let keeps_busy =
-                |&(at, engine): &(usize, Engine)| loads[at].repeats && copy::engine(engine).issuer() == Task::Load;
-            let is_pointless = has_load_warp(&selection) && !selection.iter().any(keeps_busy);
-            if !is_pointless && !all.contains(&selection) {
-                all.push(selection);
+            for with_epilogues in [false, true] {
+                let selection = select(loads, &ASYNC_ENGINES[first..], reach, with_epilogues);
+                // A load warp that fills each ring only once has nothing to run ahead of.
+                let keeps_busy =
+                    |&(at, engine): &(usize, Engine)| loads[at].repeats && copy::engine(engine).issuer() == Task::Load;
+                let is_pointless = has_load_warp(&selection) && !selection.iter().any(keeps_busy);
+                if !is_pointless && !all.contains(&selection) {
+                    all.push(selection);
+                }
             }
         }
     }
     all
 }
 
-fn select(loads: &[Load], allowed: &[&dyn CopyEngine], reach: Reach) -> Selection {
+fn select(loads: &[Load], allowed: &[&dyn CopyEngine], reach: Reach, with_epilogues: bool) -> Selection {
     let mut selection = Selection::new();
     for (at, load) in loads.iter().enumerate() {
         let mut usable = load.engines.iter().map(|engine| engine.kind());
         let Some(engine) = usable.find(|&kind| allowed.iter().any(|other| other.kind() == kind)) else { continue };
         let is_within_reach = reach == Reach::Everything || reach == Reach::SameEngine && engine == allowed[0].kind();
         let is_optional = load.repeats && load.latency_hint.is_none();
-        if load.is_asked_for() || is_optional && is_within_reach {
+        if load.is_asked_for() || is_optional && is_within_reach || with_epilogues && load.is_in_epilogue {
             selection.push((at, engine));
         }
     }

@@ -102,7 +102,7 @@ fn load(search: &Search, best: &Judged, load: &Load, gives_address: bool) {
             Reason::BuffersDoNotFit
         } else if gives_address {
             Reason::GivesAddress
-        } else if !load.repeats {
+        } else if !load.repeats && !load.is_in_epilogue {
             Reason::NotInInnermostLoop
         } else if load.is_operand {
             Reason::NoRoomForLoadWarp

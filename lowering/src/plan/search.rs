@@ -26,7 +26,7 @@ use crate::target::{MAX_WARPS_PER_CTA, WARPGROUP_WARPS};
 
 /// Without a hint, a kernel with rings is tried with budgets for up to this many CTAs on an SM.
 const MOST_OCCUPANCY: usize = 4;
-/// Stages beyond these hide no more latency, so room to stage the output comes first.
+/// Stages beyond these hide no more latency, so room to stage or convert the output comes first.
 const ENOUGH_STAGES: usize = 4;
 /// The model cannot tell closer times apart, so of two such candidates the one listed first stays.
 const LEAST_GAIN: f64 = 1.01;
@@ -250,7 +250,8 @@ impl<'a> Search<'a> {
         let mut stages = deepest;
         if rings.has_load_warp() {
             let deepest_beside = |bytes: usize| rings.deepest_within(room.saturating_sub(bytes)).unwrap_or(0);
-            let beside_all = deepest_beside(stores::staged_bytes(&self.stores, |_| true));
+            let for_stores = stores::staged_bytes(&self.stores, |_| true) + stores::scratch_bytes(&self.stores);
+            let beside_all = deepest_beside(for_stores);
             // A store that holds up every iteration needs its room more than the rings need a third stage.
             let beside_urgent = deepest_beside(stores::staged_bytes(&self.stores, |store| store.is_beside_mmas));
             stages = beside_all.max(beside_urgent.min(ENOUGH_STAGES)).max(deepest.min(LEAST_STAGES));

@@ -57,6 +57,8 @@ impl Thread<'_> {
     ) -> Vec<Value> {
         let wide = if from.is_float() {
             self.widen_floats(values, from)
+        } else if from == Element::I8 && to != Element::F64 && values.chunks(4).all(|bytes| fill_a_word(bytes, 4)) {
+            self.pack(values, 32).into_iter().flat_map(|word| self.bytes_to_f32(word, is_signed)).collect()
         } else if from.bits() < 32 {
             values.iter().map(|&value| self.resize(value, Element::I32, is_signed)).collect()
         } else {
@@ -156,6 +158,21 @@ impl Thread<'_> {
         self.widen_floats(&[value], from)[0]
     }
 
+    /// The four bytes of a word, exactly. `cvt` from a byte would run at an eighth of an addition's rate. The last bit of
+    /// 2^23 as an `f32` is worth 1, so a `prmt` can add a byte to it.
+    fn bytes_to_f32(&self, word: Value, is_signed: bool) -> [Value; 4] {
+        const BASE: f32 = (1 << 23) as f32;
+        let single = self.ctx().number(Element::F32);
+        // Flipping a signed byte's top bit adds 128.
+        let (word, bias) =
+            if is_signed { (self.xor(word, self.bits(word.ty(), 0x8080_8080)), 128.0) } else { (word, 0.0) };
+        [0, 1, 2, 3].map(|byte| {
+            let shifted =
+                self.intrinsic("llvm.nvvm.prmt", &[word, self.i32(BASE.to_bits().into()), self.i32(0x7650 + byte)]);
+            self.binary(Kind::SubF, self.reinterpret(shifted, single), self.float(single, (BASE + bias).into()))
+        })
+    }
+
     /// As [`Self::computable`], for many values. The hardware converts 8-bit floats in pairs.
     pub fn widen_floats(&self, values: &[Value], from: Element) -> Vec<Value> {
         let single = self.ctx().number(Element::F32);
@@ -166,6 +183,11 @@ impl Thread<'_> {
                 let bits = self.reinterpret(value, self.int(32));
                 self.reinterpret(self.and(bits, self.i32(TF32_MASK)), single)
             }),
+            // `cvt` would first move the high half down, and then shift it back up.
+            Element::BF16 if values.chunks(2).all(|pair| fill_a_word(pair, 2)) => {
+                let halves = |word| [self.shl(word, self.i32(16)), self.and(word, self.i32(-1 << 16))];
+                self.pack(values, 32).into_iter().flat_map(halves).map(|bits| self.reinterpret(bits, single)).collect()
+            }
             Element::F16 | Element::BF16 => each(&|value| self.cast(Kind::ExtF, value, single)),
             Element::F8E4M3 | Element::F8E5M2 if self.target.has_fp8 => {
                 let widen_pair = |pair| self.widen_floats(&self.f8_pair_to_f16(pair, from), Element::F16);
@@ -253,4 +275,11 @@ impl Thread<'_> {
             .rnd(self.nearest_even().into());
         self.reinterpret(self.upstream(convert.build()).pure(), value.ty())
     }
+}
+
+/// Whether these are `count` values that were taken out of one vector, so that packing them again costs nothing.
+fn fill_a_word(values: &[Value], count: usize) -> bool {
+    let vector_of = |value: &Value| Some(value.def_of(Kind::ExtractElement)?.operand(0));
+    let first = vector_of(&values[0]);
+    values.len() == count && first.is_some() && values.iter().all(|value| vector_of(value) == first)
 }

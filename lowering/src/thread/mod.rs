@@ -37,13 +37,13 @@ pub mod symbols;
 mod sync;
 pub mod variable;
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use tilewright_ir::ops::{Alloca, Entry};
 use tilewright_ir::plan::{Attached, Cluster, Plan};
-use tilewright_ir::{Attr, Block, Builder, Element, Op, Ty, Value};
+use tilewright_ir::{Attr, Block, Builder, Element, Kind, Op, Ty, Value};
 
 use crate::Target;
 use crate::layout::Layout;
@@ -66,6 +66,9 @@ pub struct Thread<'m> {
     pub warps: usize,
     /// Whether one of the program's pointers may be to shared memory, so that its accesses need generic addresses.
     pub has_shared_allocas: bool,
+    pub has_mmas: bool,
+    /// How many batches of divisions the kernel has so far.
+    pub division_batches: Cell<usize>,
     emit_op: EmitOp,
     /// The kernel's first block, where stack slots go.
     prologue: Block,
@@ -114,6 +117,8 @@ impl<'m> Thread<'m> {
             warps: plan.compute().warps,
             plan,
             has_shared_allocas: allocas.any(|alloca| !alloca.is_global()),
+            has_mmas: entry.walk().iter().any(|op| matches!(op.kind(), Kind::UnitMma | Kind::TensorMma)),
+            division_batches: Cell::new(0),
             emit_op,
             prologue: body,
             shared_global: OnceCell::new(),

@@ -2,6 +2,7 @@ mod reach;
 
 use std::collections::HashSet;
 
+use tilewright::{Emit, Options};
 use tilewright_generator::{Case, Recipe, generate, generate_audited, shrink};
 use tilewright_ir::{Element, Kind, Session};
 
@@ -27,6 +28,16 @@ fn folding_changes_no_result() {
     for (seed, [case, folded]) in pairs.filter(|(_, [case, folded])| case.launch == folded.launch).take(60) {
         let [expected, found] = [&case, &folded].map(|case| case.expected().unwrap().0);
         assert_eq!(case.difference(&found, &expected), None, "seed {seed}");
+    }
+}
+
+#[test]
+fn scheduled_programs_parse_back() {
+    for seed in 0..120 {
+        let case = generate(&Recipe::new(seed));
+        let bytes = tilewright::compile(case.source(), Emit::Scheduled, &Options::default()).unwrap().bytes;
+        let parsed = Session::default().parse(&String::from_utf8(bytes).unwrap(), "scheduled").map(drop);
+        parsed.unwrap_or_else(|error| panic!("seed {seed}: {error}"));
     }
 }
 

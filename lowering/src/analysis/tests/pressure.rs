@@ -16,7 +16,7 @@ fn check(body: &str) {
 #[track_caller]
 fn check_peak(body: &str, expected: usize) {
     expect_with(ALIASES, "", &format!("{VIEW} // => {expected}\n{body}"), |program, _| {
-        Pressure::of(program.entry).peak(program.entry).to_string()
+        Pressure::of(program.entry).least_peak(program.entry).to_string()
     });
 }
 
@@ -107,5 +107,19 @@ fn a_carried_tile_counts_once_beside_those_that_outlive_the_loop() {
          %both = arith.addf %total, %later : !row
          tile.store %both, %view[%c0] : !row -> !view",
         3 * 256,
+    );
+}
+
+#[test]
+fn a_tile_that_is_reduced_at_once_need_not_exist() {
+    check_peak(
+        "%a, %t = tile.load %view[%c0] : !view -> !row
+         %squares = arith.mulf %a, %a : !row
+         %sum = tile.reduce %squares dim 0 identities [0.0 : f32] : !row -> f32 (%x: f32, %y: f32) {
+           %z = arith.addf %x, %y : f32
+           tile.yield %z : f32
+         }
+         tile.store %a, %view[%c1] : !row -> !view",
+        256,
     );
 }

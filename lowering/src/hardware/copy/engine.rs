@@ -95,8 +95,8 @@ impl PlannedCopy {
         // A line that hits has been asked for by other blocks, which mostly run at the same time.
         let mut l2 = missed / speeds.l2 + (fetched - missed) / speeds.l2_same_lines;
         if self.is_atomic {
-            // L2 updates one word at a time, however many an instruction brings.
-            l2 += self.vectors.max(self.bytes / 4.0) / speeds.atomics;
+            // L2 updates one word at a time, however many an instruction brings. Their bytes arrive meanwhile.
+            l2 = l2.max(self.vectors.max(self.bytes / 4.0) / speeds.atomics);
         }
         Usage::of(Resource::L2, l2)
             + Usage::of(Resource::Dram, missed / speeds.dram)

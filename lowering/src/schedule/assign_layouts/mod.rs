@@ -11,8 +11,8 @@
 //! its vectors whole. These are the *anchors*. The pass works in three steps:
 //!
 //! 1. Each anchor spreads its layout, both ways, through pointwise ops and control flow, to the tiles that have none
-//!    yet. Mmas go first, then operands that are transposed between two shared buffers, then accesses from the largest
-//!    tile down. No tile's layout is changed afterwards.
+//!    yet. Mmas go first, and their layouts also pass a broadcast that only doubles a tile. Then come operands that are
+//!    transposed between two shared buffers, and accesses from the largest tile down. No tile's layout is changed afterwards.
 //! 2. A store that the plan offers to TMA becomes a `sched.bulk_store`, if in its tile's layout each warp holds whole
 //!    boxes, and there is shared memory to stage them in.
 //! 3. Each op takes its operands in the layout in which it works. An operand that has another is converted.

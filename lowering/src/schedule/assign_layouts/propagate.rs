@@ -71,6 +71,10 @@ impl Propagation<'_> {
         for operand in operands {
             self.spread(vec![operand]);
         }
+        for broadcast in rewrite::all_of(entry, Kind::Broadcast) {
+            let doubled = self.layouts.get(&broadcast.operand(0)).and_then(|it| rules::doubled_layout(broadcast, it));
+            self.spread(Vec::from_iter(doubled.map(|layout| (broadcast.result(), layout))));
+        }
     }
 
     /// Goes from the largest tiles to the smallest. A tile that no access reaches takes its turn by size too, with a

@@ -72,3 +72,16 @@ pub fn default_layout(tile: Value, warps: usize) -> Layout {
     let order_in_memory = SharedLayout::of(read.operand(0).ty()).order();
     Layout::coalesced(&order_in_memory, VECTOR_BYTES / element_bytes(tile.ty()), warps)
 }
+
+/// For a broadcast that doubles a tile, as `tile.cat` does with its halves: the layout in which each thread holds both
+/// copies of its own elements.
+pub fn doubled_layout(broadcast: Op, source: &Layout) -> Option<Layout> {
+    let to_source = BitMap::to_source(broadcast);
+    let new_bit = to_source.dropped();
+    if new_bit.count_ones() != 1 || source.replica_bits() != 0 {
+        return None;
+    }
+    let mut layout = source.mapped(&to_source.inverse());
+    layout.registers.push(new_bit);
+    Some(layout)
+}

@@ -234,6 +234,9 @@ impl Generator<'_> {
             let more = self.value_by(make, &Want { fuel: 1, ..want.clone() }, &mut d);
             result = self.b.binary(if want.element.is_float() { Kind::AddF } else { Kind::AddI }, result, more);
         }
+        if let Some(mut d) = self.option(when(want.element == F32 && want.size() <= 1 << 15, 15), d) {
+            return self.with_residual(result, &want, &mut d);
+        }
         // Both make the CTAs of a cluster meet, whichever way they share the matmul.
         if let Some(mut d) = self.option(when(want.size() >= 4, 10), d) {
             result = self.cross(result, &want, &mut d);
@@ -249,6 +252,20 @@ impl Generator<'_> {
         }
         if let Some(mut d) = self.option(50, d) {
             result = self.cast(result, d.pick(&[F16, F16, F16, BF16, BF16, F32, F8E4M3, I8]), true, &mut d);
+        }
+        self.observe(result, Some(0.0), d);
+    }
+
+    /// Adds a tile from memory, and perhaps divides each row by its greatest magnitude, as a layer's last steps do.
+    fn with_residual(&mut self, product: Value, want: &Want, d: &mut Dice) {
+        let (b, stored) = (self.b, want.of(d.pick(&[F16, BF16, F32])).small(8));
+        let residual = self.read(&Purpose { is_hot: true, is_plain: true, ..Purpose::reading(&stored) }, d);
+        let mut result = b.binary(Kind::AddF, product, self.cast(residual, F32, true, d));
+        if d.percent(50) {
+            let last = want.shape.len() - 1;
+            let greatest = self.reduce(Kind::MaxNumF, b.unary(Kind::AbsF, result), last);
+            let scale = b.binary(Kind::AddF, greatest, b.float(greatest.ty(), 1.0));
+            result = b.binary(Kind::DivF, result, self.repeated_along(scale, last, &want.shape));
         }
         self.observe(result, Some(0.0), d);
     }

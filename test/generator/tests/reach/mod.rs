@@ -168,6 +168,38 @@ fn programs_reach_every_way_to_speed_up_direct_loads() {
 }
 
 #[test]
+fn programs_reach_every_shortcut_in_ptx() {
+    // The third is the `prmt` that makes a float of a byte.
+    let marks = ["fma.rp.f32", "cp.async.bulk.prefetch.tensor", "0x7653"];
+    let mut counts = marks.map(|mark| (mark, 0));
+    for case in cases().filter(|case| case.text.contains("tile.mma")) {
+        let ptx = tilewright::compile(case.source(), Emit::Ptx, &Options::default()).unwrap().bytes;
+        let text = String::from_utf8(ptx).unwrap();
+        counts.iter_mut().for_each(|(mark, count)| *count += usize::from(text.contains(*mark)));
+        if counts.iter().all(|&(_, count)| count >= WANTED) {
+            return;
+        }
+    }
+    panic!("some shortcut is in fewer than {WANTED} programs: {counts:#?}");
+}
+
+#[test]
+fn programs_reach_an_epilogue_that_reads_a_ring() {
+    let follows_mma_loop = |read: Op| {
+        let mut earlier = read.block().ops().into_iter().take_while(|&op| op != read);
+        earlier.any(|op| op.kind() == Kind::For && op.walk().iter().any(|inner| inner.kind() == Kind::UnitMma))
+    };
+    let has_one = |case: &Case| {
+        let bytes = tilewright::compile(case.source(), Emit::Scheduled, &Options::default()).unwrap().bytes;
+        let session = Session::default();
+        let module = session.parse(&String::from_utf8(bytes).unwrap(), "scheduled").unwrap();
+        module.walk().into_iter().any(|op| op.kind() == Kind::Read && follows_mma_loop(op))
+    };
+    let with_mmas = cases().filter(|case| case.text.contains("tile.mma"));
+    assert_eq!(with_mmas.filter(has_one).take(WANTED).count(), WANTED);
+}
+
+#[test]
 fn programs_reach_tma_multicast() {
     let may_multicast = |case: &Case| case.text.contains("tile.mma") && case.text.contains("num_cta_in_cga");
     let multicasts = |case: &Case| {

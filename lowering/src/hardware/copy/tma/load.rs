@@ -4,6 +4,9 @@
 //! 64×256 `f16` tile in a cluster of two, rank 0 copies the boxes at columns 0 and 64, and rank 1 those at 128 and 192.
 //! Each CTA's full mbarrier expects the bytes of all four.
 //!
+//! A ring of one stage cannot run ahead, so DRAM would be idle whenever the compute warps hold the stage. In a loop, the
+//! load warp therefore asks L2 for the tile before it waits. With two stages, that slowed more kernels than it helped.
+//!
 //! `nvgpu.tma.async.load` would need a descriptor that the host has encoded, and has no cache policy.
 
 use tilewright_ir::ods::{self, nvvm};
@@ -14,8 +17,9 @@ use super::descriptor::Descriptor;
 use super::far::{self, Staged};
 use super::start_up;
 use super::tile::ViewTile;
+use crate::analysis::flow;
 use crate::analysis::scheduled::with_followers;
-use crate::hardware::copy::ring;
+use crate::hardware::copy::ring::{self, Cursor};
 use crate::layout::{SharedLayout, apply, tile_bytes};
 use crate::thread::mbarrier::{Mbarrier, Scope};
 use crate::thread::peer::CLUSTER_SPACE;
@@ -42,9 +46,13 @@ pub fn fill(t: &Thread, op: Op) {
     start_up::await_before(t, &fills);
 
     let ring = Ring::of(Fill(op).ring());
-    let stage = ring::acquire_empty(t, ring);
+    let stage = ring::position(t, ring, Cursor::Fill).stage;
     let full = ring::full_mbarrier(t, ring, stage);
     let loads: Vec<_> = fills.into_iter().map(|fill| Load::new(t, Fill(fill), stage, full)).collect();
+    if ring.stages() == 1 && flow::enclosing_loops(op).next().is_some_and(flow::is_innermost_loop) {
+        t.when(t.elect(), || loads.iter().for_each(|load| load.prefetch(t)));
+    }
+    ring::acquire_empty(t, ring);
     let by_tma = || {
         t.when(t.elect(), || {
             t.mbarrier_arrive_expecting(full, loads.iter().map(|load| tile_bytes(load.buffer.tile)).sum());
@@ -117,8 +125,24 @@ impl Load {
         far::load(t, &self.tile, &staged, self.descriptor.rounds_to_tf32());
     }
 
-    /// Copies this CTA's share of the boxes.
+    /// For one thread to run. It asks L2 for this CTA's share of the boxes.
+    fn prefetch(&self, t: &Thread) {
+        self.for_each_box(t, |_, coordinates| {
+            let prefetch = t
+                .start(nvvm::CpAsyncBulkTensorPrefetchOperation::builder)
+                .tma_descriptor(self.descriptor.pointer(t).into())
+                .coordinates(&ods::values(coordinates))
+                .im_2_col_offsets(&[]);
+            t.upstream(prefetch.build()).segments([1, coordinates.len(), 0, 0]).done();
+        });
+    }
+
     fn copy_boxes(&self, t: &Thread, cache_policy: Option<Value>) {
+        self.for_each_box(t, |address, coordinates| self.copy_box(t, address, coordinates, cache_policy));
+    }
+
+    /// Gives `act` the shared address and the coordinates of each box in this CTA's share.
+    fn for_each_box(&self, t: &Thread, act: impl Fn(Value, &[Value])) {
         let ctas = ring::receiving_ctas(self.ring());
         let box_bits = self.buffer.boxes(ctas).expect("the planner has checked that boxes cover the tile").bits;
         // Of the index bits that tell the boxes apart, the CTA's rank gives the highest.
@@ -131,8 +155,7 @@ impl Load {
         for number in 0..1 << own_bits.len() {
             let index = apply(own_bits, number);
             let address = t.add(share_start, t.i32(self.buffer.plain_offset(index).into()));
-            let coordinates = self.descriptor.coordinates(t, &self.tile, share_index, index);
-            self.copy_box(t, address, &coordinates, cache_policy);
+            act(address, &self.descriptor.coordinates(t, &self.tile, share_index, index));
         }
     }
 

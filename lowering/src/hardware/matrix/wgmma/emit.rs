@@ -4,8 +4,8 @@
 //! each 128 rows, and so eight `m64n128k16`: for each of the four steps along K, one on accumulator registers 0–63 and
 //! one on 64–127. B is always in shared memory. A is there too, or in registers.
 
-use tilewright_ir::Value;
-use tilewright_ir::ops::{MmaWait, UnitMma};
+use tilewright_ir::ops::{For, MmaWait, UnitMma};
+use tilewright_ir::{Kind, Op, Value};
 
 use super::{SPARE_REGISTERS, ping_pong, register_operand, shared_operand};
 use crate::hardware::matrix::descriptor::{K_BYTES, SharedOperand};
@@ -67,6 +67,9 @@ pub fn mma(t: &Thread, op: UnitMma) -> Vec<Value> {
 
 /// `sched.mma_wait`: waits for all but the latest mmas, and hands their registers back to the other instructions.
 pub fn wait(t: &Thread, op: MmaWait) {
+    if follows_next_operand(op) {
+        t.keep_order();
+    }
     let mut registers = Vec::new();
     for tile in op.tiles() {
         registers.extend_from_slice(&t.get(tile));
@@ -136,4 +139,14 @@ impl RegisterOperand {
             None => words,
         }
     }
+}
+
+/// Whether the arithmetic just before this wait makes an operand that the next iteration will write to shared memory.
+/// ptxas would move the wait above that arithmetic. Barriers keep the warpgroups in step, so the tensor cores would idle.
+fn follows_next_operand(wait: MmaWait) -> bool {
+    let Some(counted) = wait.parent().and_then(Op::cast::<For>).filter(|_| wait.pending() == 0) else { return false };
+    let is_shared = |carried: Value| carried.uses().iter().any(|(user, _)| user.kind() == Kind::Share);
+    let is_made_before = |next: Value| next.def().is_some_and(|op| op.block() == wait.block() && op.is_before(*wait));
+    let mut successors = counted.carried().into_iter().zip(counted.yielded());
+    successors.any(|(carried, next)| is_shared(carried) && is_made_before(next))
 }

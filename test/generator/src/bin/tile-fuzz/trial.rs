@@ -62,7 +62,7 @@ pub struct Failure {
 }
 
 /// What only some programs make the compiler emit, and how it shows in PTX.
-pub const FEATURES: [(&str, &str); 12] = [
+pub const FEATURES: [(&str, &str); 14] = [
     ("wgmma", "wgmma.mma_async"),
     ("tcgen05", "tcgen05.mma"),
     ("a pair of CTAs", "tcgen05.mma.cta_group::2"),
@@ -75,6 +75,8 @@ pub const FEATURES: [(&str, &str); 12] = [
     ("a vector atomic", "global.add.v"),
     ("f64 tensor cores", "row.col.f64"),
     ("redux.sync", "redux.sync"),
+    ("a TMA prefetch", "cp.async.bulk.prefetch.tensor"),
+    ("division in batches", "rcp.approx.ftz.f32"),
 ];
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
