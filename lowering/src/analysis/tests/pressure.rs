@@ -115,8 +115,8 @@ fn a_tile_that_is_reduced_at_once_need_not_exist() {
     check_peak(
         "%a, %t = tile.load %view[%c0] : !view -> !row
          %squares = arith.mulf %a, %a : !row
-         %sum = tile.reduce %squares dim 0 identities [0.0 : f32] : !row -> f32 (%x: f32, %y: f32) {
-           %z = arith.addf %x, %y : f32
+         %sum = tile.reduce %squares dim 0 identities [0.0 : f32] : !row -> f32 (%lhs: f32, %rhs: f32) {
+           %z = arith.addf %lhs, %rhs : f32
            tile.yield %z : f32
          }
          tile.store %a, %view[%c1] : !row -> !view",
