@@ -1,6 +1,8 @@
 """Ten more kernels of kinds that are on neither board. See unseen.py.
 
     python -m wide.measure --also wide.unseen_more --only unseen
+
+The compiler has been changed for `projection` since its first figure.
 """
 
 import cuda.tile as ct
