@@ -136,3 +136,8 @@ pub fn footprint(op: Alloca, target: &Target) -> (usize, usize) {
     let bytes = op.count() as usize * op.result().ty().pointee().map_or(1, element_bytes);
     (bytes, (op.alignment().unwrap_or(1) as usize).max(hinted).max(LEAST_ALIGNMENT))
 }
+
+/// Whether the op is an mma, on any matrix unit.
+pub fn is_mma(op: Op) -> bool {
+    matches!(op.kind(), Kind::UnitMma | Kind::TensorMma)
+}

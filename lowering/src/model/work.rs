@@ -264,8 +264,9 @@ impl Work {
             _ if plan.is_some() => vector.width,
             _ => vector.width_in(&vector.layout(self.warps)),
         };
-        let loaded_in = self.layouts_beside_mmas.get(&op.result()).filter(|_| is_read && plan.is_none());
-        let vectors = match loaded_in.filter(|layout| vector.accepts(layout)) {
+        let needed_in = self.layouts_beside_mmas.get(&op.result()).filter(|_| is_read && plan.is_none());
+        let loaded_in = needed_in.filter(|layout| vector.accepts(layout));
+        let vectors = match loaded_in {
             Some(layout) => (layout.register_count() / vector.width_in(layout)) as f64 * self.threads(),
             None => (tile.size() / width) as f64,
         };
@@ -280,7 +281,7 @@ impl Work {
         };
         let mut cost = engine.cost(&copy, self.speeds);
         // L1 takes one pass for each run of contiguous bytes, and a row of an mma's fragment is a short one.
-        if let Some(layout) = loaded_in.filter(|layout| vector.accepts(layout) && layout.replica_bits() == 0) {
+        if let Some(layout) = loaded_in.filter(|layout| layout.replica_bits() == 0) {
             cost.threads += Usage::of(Resource::Shared, copy.bytes / vector.run_bytes(layout) as f64);
         }
         // Threads write a staged store's tile to shared memory. They read a ring's, unless only mmas use it.
@@ -293,7 +294,7 @@ impl Work {
             cost.threads += self.speeds.instructions_on(Resource::Logic, 3.0 * self.elements(op.result()));
         }
         let price = Price { cost, has_barrier: engine.completion() == Completion::CommitGroups };
-        let changes_layout = loaded_in.is_some_and(|layout| !vector.accepts(layout));
+        let changes_layout = needed_in.is_some() && loaded_in.is_none();
         if changes_layout { self.followed_by_exchange(price, tile_bytes(tile)) } else { price }
     }
 }

@@ -14,7 +14,7 @@ use crate::model::{Candidate, Program, time};
 use crate::target::WARPGROUP_WARPS;
 
 /// Two warpgroups store this much with one instruction in each thread, which is less than staging it would take.
-const SMALL_TILE_BYTES: usize = 2 * WARPGROUP_WARPS * WARP_SIZE * VECTOR_BYTES;
+const MOST_UNSTAGED_BYTES: usize = 2 * WARPGROUP_WARPS * WARP_SIZE * VECTOR_BYTES;
 
 /// One store or scatter, and what could be done with it.
 pub struct Store {
@@ -38,7 +38,7 @@ pub fn survey(program: &Program, facts: &Facts) -> Vec<Store> {
         let own_loop = flow::enclosing_loops(op).next().filter(|around| program.innermost_loops.contains(around));
         let is_beside_mmas =
             own_loop.is_some() && program.mmas.iter().any(|&mma| flow::enclosing_loops(mma).next() == own_loop);
-        let is_small = own_loop.is_none() && !op.is_atomic() && tile_bytes(moved_tile(op)) <= SMALL_TILE_BYTES;
+        let is_small = own_loop.is_none() && !op.is_atomic() && tile_bytes(moved_tile(op)) <= MOST_UNSTAGED_BYTES;
         let obstacle = obstacle.or(is_small.then_some(Reason::StoreIsSmall));
         Store {
             op,

@@ -43,9 +43,10 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use tilewright_ir::ops::{Alloca, Entry};
 use tilewright_ir::plan::{Attached, Cluster, Plan};
-use tilewright_ir::{Attr, Block, Builder, Element, Kind, Op, Ty, Value};
+use tilewright_ir::{Attr, Block, Builder, Element, Op, Ty, Value};
 
 use crate::Target;
+use crate::analysis::scheduled::is_mma;
 use crate::layout::Layout;
 use symbols::Symbols;
 use variable::Variable;
@@ -108,7 +109,8 @@ impl<'m> Thread<'m> {
     /// Starts on the code of `entry`, which goes into `body`.
     pub fn new(entry: Entry, body: Block, target: &'m Target, symbols: &'m Symbols, emit_op: EmitOp) -> Self {
         let plan = Plan::of(*entry);
-        let mut allocas = entry.walk().into_iter().filter_map(Op::cast::<Alloca>);
+        let ops = entry.walk();
+        let mut allocas = ops.iter().copied().filter_map(Op::cast::<Alloca>);
         Self {
             builder: Builder::at_end(body, entry.loc()).reusing_values(),
             target,
@@ -117,7 +119,7 @@ impl<'m> Thread<'m> {
             warps: plan.compute().warps,
             plan,
             has_shared_allocas: allocas.any(|alloca| !alloca.is_global()),
-            has_mmas: entry.walk().iter().any(|op| matches!(op.kind(), Kind::UnitMma | Kind::TensorMma)),
+            has_mmas: ops.iter().copied().any(is_mma),
             division_batches: Cell::new(0),
             emit_op,
             prologue: body,

@@ -108,14 +108,14 @@ pub fn init_mbarriers(t: &Thread, ring: Ring) {
     }
 }
 
-/// The load warp waits until its next stage is empty, and gives that stage.
-pub fn acquire_empty(t: &Thread, ring: Ring) -> Value {
+/// The load warp waits until its next stage is empty, and moves its cursor past that stage.
+pub fn acquire_empty(t: &Thread, ring: Ring) {
     let Position { stage, parity } = position(t, ring, Cursor::Fill);
     let empty = empty_mbarrier(t, ring, stage);
     // This waits for the releases of the round before. A new mbarrier counts as having ended the phase before its
     // first, so the first round passes at once.
     t.mbarrier_wait(empty, t.xor(parity, t.i32(1)), Scope::Cta);
-    advance(t, ring, Cursor::Fill).stage
+    advance(t, ring, Cursor::Fill);
 }
 
 /// The load warp waits until every copy that it has started has landed.

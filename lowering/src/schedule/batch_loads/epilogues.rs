@@ -4,8 +4,9 @@ use rustc_hash::FxHashSet;
 use tilewright_ir::ops::{Load, PrefetchTile};
 use tilewright_ir::{Builder, Kind, Mapping, Op};
 
-use super::{FARTHEST_MOVE, is_addressing, is_mma};
+use super::{FARTHEST_MOVE, is_addressing};
 use crate::analysis::access::Vector;
+use crate::analysis::scheduled::is_mma;
 use crate::analysis::slice::{self, mapped};
 use crate::analysis::tokens;
 

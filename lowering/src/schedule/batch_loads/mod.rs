@@ -28,7 +28,7 @@ use tilewright_ir::{Block, Builder, Kind, Op, Result};
 
 use self::motion::{Batch, Mover};
 use crate::Target;
-use crate::analysis::scheduled::{compute_warps, plan_around, task_of};
+use crate::analysis::scheduled::{compute_warps, is_mma, plan_around, task_of};
 use crate::analysis::{flow, tokens};
 use crate::model::registers::SCALARS;
 
@@ -82,10 +82,6 @@ fn fence(loads: &[Op]) {
     let fence = LoadFence::build(&Builder::after_value(last.result()), tiles.clone()).results(&types);
     tiles.iter().zip(fence.results()).for_each(|(tile, fenced)| tile.replace_with(fenced));
     fence.set_operands(&tiles);
-}
-
-fn is_mma(op: Op) -> bool {
-    matches!(op.kind(), Kind::UnitMma | Kind::TensorMma)
 }
 
 /// Whether each thread works out the op's result by itself, from its registers.

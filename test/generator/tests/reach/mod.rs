@@ -126,6 +126,23 @@ fn programs_reach_every_rare_form() {
     panic!("some form is in fewer than {WANTED} of {SEEDS} programs: {counts:#?}");
 }
 
+fn compiled(case: &Case, stage: Emit, options: &Options) -> String {
+    String::from_utf8(tilewright::compile(case.source(), stage, options).unwrap().bytes).unwrap()
+}
+
+/// Each path must be a part of `WANTED` texts. No more of them are made than that takes.
+#[track_caller]
+fn assert_each_is_reached<const N: usize>(paths: [&str; N], texts: impl Iterator<Item = String>) {
+    let mut counts = paths.map(|path| (path, 0));
+    for text in texts {
+        counts.iter_mut().for_each(|(path, count)| *count += usize::from(text.contains(*path)));
+        if counts.iter().all(|&(_, count)| count >= WANTED) {
+            return;
+        }
+    }
+    panic!("some path is in fewer than {WANTED} programs: {counts:#?}");
+}
+
 /// Each path is a part of the scheduled program's text, which must be beside a load warp.
 #[test]
 fn programs_reach_every_way_to_feed_a_load_warp() {
@@ -138,49 +155,30 @@ fn programs_reach_every_way_to_feed_a_load_warp() {
         "own_buffer",
         "grid_dependency",
     ];
-    let mut counts = paths.map(|path| (path, 0));
     let seeds = (0..5 * SEEDS).map(|seed| generate(&Recipe::new(seed)));
-    for case in seeds.filter(|case| case.text.contains("tile.mma") && !case.text.contains("num_cta_in_cga")) {
-        let bytes = tilewright::compile(case.source(), Emit::Scheduled, &Options::default()).unwrap().bytes;
-        let text = String::from_utf8(bytes).unwrap();
-        for (path, count) in &mut counts {
-            *count += usize::from(text.contains("sched.roles") && text.contains(*path));
-        }
-        if counts.iter().all(|&(_, count)| count >= WANTED) {
-            return;
-        }
-    }
-    panic!("some path is in fewer than {WANTED} programs: {counts:#?}");
+    let suitable = seeds.filter(|case| case.text.contains("tile.mma") && !case.text.contains("num_cta_in_cga"));
+    let texts = suitable.map(|case| compiled(&case, Emit::Scheduled, &Options::default()));
+    assert_each_is_reached(paths, texts.filter(|text| text.contains("sched.roles")));
 }
 
 #[test]
 fn programs_reach_every_way_to_speed_up_direct_loads() {
-    let mut counts = ["load_fence", "prefetch_tile", "consecutive =", "UnrollScalars"].map(|path| (path, 0));
-    for case in cases() {
-        let compiled = tilewright::compile(case.source(), Emit::Scheduled, &Options::default()).unwrap();
-        let text = format!("{}{:?}", String::from_utf8_lossy(&compiled.bytes), compiled.decisions);
-        counts.iter_mut().for_each(|(path, count)| *count += usize::from(text.contains(*path)));
-        if counts.iter().all(|&(_, count)| count >= WANTED) {
-            return;
-        }
-    }
-    panic!("some path is in fewer than {WANTED} programs: {counts:#?}");
+    let with_decisions = |case: Case| {
+        let output = tilewright::compile(case.source(), Emit::Scheduled, &Options::default()).unwrap();
+        format!("{}{:?}", String::from_utf8_lossy(&output.bytes), output.decisions)
+    };
+    assert_each_is_reached(
+        ["load_fence", "prefetch_tile", "consecutive =", "UnrollScalars"],
+        cases().map(with_decisions),
+    );
 }
 
 #[test]
 fn programs_reach_every_shortcut_in_ptx() {
     // The third is the `prmt` that makes a float of a byte.
-    let marks = ["fma.rp.f32", "cp.async.bulk.prefetch.tensor", "0x7653"];
-    let mut counts = marks.map(|mark| (mark, 0));
-    for case in cases().filter(|case| case.text.contains("tile.mma")) {
-        let ptx = tilewright::compile(case.source(), Emit::Ptx, &Options::default()).unwrap().bytes;
-        let text = String::from_utf8(ptx).unwrap();
-        counts.iter_mut().for_each(|(mark, count)| *count += usize::from(text.contains(*mark)));
-        if counts.iter().all(|&(_, count)| count >= WANTED) {
-            return;
-        }
-    }
-    panic!("some shortcut is in fewer than {WANTED} programs: {counts:#?}");
+    let paths = ["fma.rp.f32", "cp.async.bulk.prefetch.tensor", "0x7653"];
+    let with_mmas = cases().filter(|case| case.text.contains("tile.mma"));
+    assert_each_is_reached(paths, with_mmas.map(|case| compiled(&case, Emit::Ptx, &Options::default())));
 }
 
 #[test]
@@ -190,9 +188,8 @@ fn programs_reach_an_epilogue_that_reads_a_ring() {
         earlier.any(|op| op.kind() == Kind::For && op.walk().iter().any(|inner| inner.kind() == Kind::UnitMma))
     };
     let has_one = |case: &Case| {
-        let bytes = tilewright::compile(case.source(), Emit::Scheduled, &Options::default()).unwrap().bytes;
         let session = Session::default();
-        let module = session.parse(&String::from_utf8(bytes).unwrap(), "scheduled").unwrap();
+        let module = session.parse(&compiled(case, Emit::Scheduled, &Options::default()), "scheduled").unwrap();
         module.walk().into_iter().any(|op| op.kind() == Kind::Read && follows_mma_loop(op))
     };
     let with_mmas = cases().filter(|case| case.text.contains("tile.mma"));
@@ -202,25 +199,16 @@ fn programs_reach_an_epilogue_that_reads_a_ring() {
 #[test]
 fn programs_reach_tma_multicast() {
     let may_multicast = |case: &Case| case.text.contains("tile.mma") && case.text.contains("num_cta_in_cga");
-    let multicasts = |case: &Case| {
-        let ptx = tilewright::compile(case.source(), Emit::Ptx, &Options::default()).unwrap().bytes;
-        String::from_utf8(ptx).unwrap().contains(".multicast::cluster")
-    };
+    let multicasts = |case: &Case| compiled(case, Emit::Ptx, &Options::default()).contains(".multicast::cluster");
     assert_eq!(cases().filter(may_multicast).take(40).filter(multicasts).take(WANTED).count(), WANTED);
 }
 
 #[test]
 fn programs_reach_every_use_of_tensor_memory() {
-    let mut counts = ["stages = 2", "is_operand", "paired", "scale_tiles", "mma_wait pending 1"].map(|path| (path, 0));
+    let paths = ["stages = 2", "is_operand", "paired", "scale_tiles", "mma_wait pending 1"];
     let mut options = Options::default();
     options.arch = "sm_100".parse().unwrap();
-    for case in (0..5 * SEEDS).map(|seed| generate(&Recipe::new(seed))).filter(|case| case.text.contains("tile.mma")) {
-        let bytes = tilewright::compile(case.source(), Emit::Scheduled, &options).unwrap().bytes;
-        let text = String::from_utf8(bytes).unwrap();
-        counts.iter_mut().for_each(|(path, count)| *count += usize::from(text.contains(*path)));
-        if counts.iter().all(|&(_, count)| count >= WANTED) {
-            return;
-        }
-    }
-    panic!("some path is in fewer than {WANTED} programs: {counts:#?}");
+    let seeds = (0..5 * SEEDS).map(|seed| generate(&Recipe::new(seed)));
+    let with_mmas = seeds.filter(|case| case.text.contains("tile.mma"));
+    assert_each_is_reached(paths, with_mmas.map(|case| compiled(&case, Emit::Scheduled, &options)));
 }
