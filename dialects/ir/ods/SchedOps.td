@@ -75,7 +75,7 @@ def Sched_PrefetchTileOp : Sched_Op<"prefetch_tile"> {
   let summary = "Asks L2 for a tile that the threads will load later. The layout of `lines` has one element of each cache line";
   let arguments = (ins Tile_View:$view, Variadic<AnyType>:$indices, DenseI64ArrayAttr:$steps, TypeAttr:$lines);
   let assemblyFormat = [{
-    $view `[` $indices `]` `steps` $steps attr-dict `:` qualified(type($view)) ` ` `[` type($indices) `]` `->` $lines
+    $view `[` $indices `]` `steps` $steps attr-dict `:` qualified(type($view)) (`,` type($indices)^)? `->` $lines
   }];
 }
 

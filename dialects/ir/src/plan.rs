@@ -87,7 +87,8 @@ attributes! {
         shared_bytes: usize,
         /// Whether a CTA runs several tile blocks in turn.
         merges_blocks: bool,
-        /// Whether ptxas must be told that it may take `registers`. Left to itself, it may take 32 and spill the rest.
+        /// Whether a thread is short of registers. ptxas must then be told that it may take `registers`: left to itself,
+        /// it may take 32 and spill the rest.
         needs_all_registers: bool,
         /// In the order of their warps. The compute role comes first.
         roles: Vec<Role>,

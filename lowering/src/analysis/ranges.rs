@@ -44,7 +44,7 @@ pub struct Range {
 }
 
 impl Range {
-    fn of_type(ty: Ty) -> Self {
+    pub fn of_type(ty: Ty) -> Self {
         let half = 1 << (ty.representation().map_or(64, |element| element.bits()) - 1);
         Self { min: -half, max: half - 1 }
     }

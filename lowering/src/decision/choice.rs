@@ -41,6 +41,8 @@ pub enum Choice {
     // Before planning.
     #[strum(to_string = "each iteration runs as {parts} with a smaller K")]
     SplitK { parts: usize },
+    #[strum(to_string = "the loop ends where this check would first fail, so that its loads can run ahead")]
+    BoundLoop,
     #[strum(to_string = "an earlier loop has read these tiles, so both are unrolled and the tiles stay in registers")]
     KeepTiles,
     #[strum(to_string = "the loop only reads scalars, so it is unrolled and {factor} iterations load at once")]

@@ -5,7 +5,7 @@ use tilewright_ir::ops::{Entry, GridDependency};
 use tilewright_ir::plan::{Attached, Cluster, Plan};
 use tilewright_ir::{Attr, Block, Builder, Dependency, Op, Ty};
 
-use super::{alloca, block_range};
+use super::{alloca, block_range, depth_first};
 use crate::analysis::scheduled::is_in_load_role;
 use crate::hardware::copy::tma::start_up;
 use crate::hardware::matrix::wgmma::ping_pong;
@@ -26,6 +26,10 @@ pub fn emit(entry: Entry, target: &Target, symbols: &Symbols, emit_op: EmitOp) {
     alloca::with_heap(&t, || t.ops(entry.body()));
     t.upstream(t.start(gpu::ReturnOperation::builder).operands(&[]).build()).done();
     rewrite::erase_unneeded(function);
+    // Beside mmas, the order of the arithmetic is part of the schedule.
+    if t.plan.needs_all_registers && !t.has_mmas {
+        depth_first::reorder(&t, function.body());
+    }
 }
 
 /// Parameters narrower than a byte take a whole one.

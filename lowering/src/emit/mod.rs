@@ -30,6 +30,7 @@ mod cluster;
 mod combine;
 mod control;
 mod debug;
+mod depth_first;
 mod division;
 mod float;
 mod kernel;

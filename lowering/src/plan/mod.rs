@@ -13,6 +13,7 @@
 //! Whatever is refused falls back on plain loads and stores and on multiply-adds, which take any program. The only
 //! op that this pass may change is a block-scaled mma that no plan could give to the tensor cores.
 
+mod list_scheduler;
 mod loads;
 mod loops;
 mod mma_warp;

@@ -180,9 +180,7 @@ impl<'a> Search<'a> {
             self.defer(&mut candidate, store);
         }
 
-        // Any other plan states its budget anyway.
-        let is_plain = candidate.plan.occupancy == 1 && candidate.plan.roles.len() == 1;
-        candidate.plan.needs_all_registers = is_plain && registers::needs_all(self.program, &candidate);
+        candidate.plan.needs_all_registers = registers::needs_all(self.program, &candidate);
 
         let needed = registers::needed(self.program, &candidate);
         let (cycles, time) = self.timing(&candidate, &work).of_typical_launches(needed);

@@ -80,6 +80,7 @@ impl BuiltOp<'_> {
             op.erase();
             return earlier;
         }
+        builder.declared_pure.borrow_mut().insert(op);
         builder.remember(expression, self.value())
     }
 }

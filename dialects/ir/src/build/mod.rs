@@ -16,7 +16,7 @@ mod shapes;
 
 use std::cell::{Cell, RefCell};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use generated::BuiltOp;
 
@@ -44,6 +44,8 @@ pub struct Builder {
     loc: Cell<Loc>,
     /// Pure values already built, for each enclosing block. Empty unless the builder reuses values.
     known: RefCell<Vec<FxHashMap<Expression, Value>>>,
+    /// The [`BuiltOp`]s that were declared pure. MLIR cannot tell that of an intrinsic or of inline assembly.
+    declared_pure: RefCell<FxHashSet<Op>>,
 }
 
 impl Builder {
@@ -54,6 +56,7 @@ impl Builder {
             before: None.into(),
             loc: loc.into(),
             known: RefCell::default(),
+            declared_pure: RefCell::default(),
         }
     }
 
@@ -92,6 +95,11 @@ impl Builder {
     fn remember(&self, expression: Expression, value: Value) -> Value {
         self.known.borrow_mut().last_mut().expect("the builder reuses values").insert(expression, value);
         value
+    }
+
+    /// Whether an op has no effect, as far as MLIR knows or this builder was told while it reused values.
+    pub fn is_pure(&self, op: Op) -> bool {
+        self.declared_pure.borrow().contains(&op) || op.has_no_effect()
     }
 
     pub fn ctx(&self) -> Ctx {

@@ -28,7 +28,9 @@ tile.entry @scheduled(%p: !tile.ptr<f16>, %n: i32) {
   %signals = sched.channel from compute
   %ordered = sched.order after(%t0) {for_load_warp}
   %range:4 = sched.block_range
-  sched.prefetch_tile %view[%n, %n] steps [4, 4] : !view [i32, i32] -> !tile
+  sched.prefetch_tile %view[%n, %n] steps [4, 4] : !view, i32, i32 -> !tile
+  %single = tile.view %p [] strides [] : !tile.view<f16>
+  sched.prefetch_tile %single[] steps [] : !tile.view<f16> -> f16
   %fenced = sched.load_fence(%tile) : (!tile) -> !tile
   %true = arith.constant true
   %rank = sched.cluster_rank

@@ -1,14 +1,15 @@
 //! `tile.scan`.
 //!
-//! A *run* is a stretch of neighbours that one thread holds. Each run is first scanned alone, and starts as a *span* of
+//! A *run* is a stretch of neighbours that one thread holds. Each run is first reduced alone, and starts as a *span* of
 //! its own. Spans are then doubled, one index bit at a time, until one covers the whole dimension. For each run we keep
-//! the total of its span, and what comes before the run in that span. Last, that prefix is put before each element.
+//! the total of its span, and what comes before the run in that span. Last, each run is scanned, starting from that
+//! prefix. Scanning it first would keep a second tile in registers wherever the source is used again.
 //!
 //! For the sums of 1 to 8, with two elements in each of four lanes:
 //!
 //! | step | lane 0 | lane 1 | lane 2 | lane 3 |
 //! |---|---|---|---|---|
-//! | runs | 1, 3 | 3, 7 | 5, 11 | 7, 15 |
+//! | totals of the runs | 3 | 7 | 11 | 15 |
 //! | prefix and total, over lane bit 0 | 0, 10 | 3, 10 | 0, 26 | 11, 26 |
 //! | and over lane bit 1 | 0, 36 | 3, 36 | 10, 36 | 21, 36 |
 //! | result | 1, 3 | 6, 10 | 15, 21 | 28, 36 |
@@ -50,10 +51,8 @@ pub fn scan(t: &Thread, op: Scan) {
     let mut items = combiner.sources();
     let mut spans = Vec::new();
     for run in &runs {
-        for pair in run.windows(2) {
-            items[pair[1]] = combiner.combine(&items[pair[0]], &items[pair[1]]);
-        }
-        spans.push(Span { prefix: identity.clone(), total: items[run[run.len() - 1]].clone() });
+        let add = |total: Item, &register: &usize| combiner.combine(&total, &items[register]);
+        spans.push(Span { prefix: identity.clone(), total: run[1..].iter().fold(items[run[0]].clone(), add) });
     }
 
     spans = scanner.cover_cta(spans);
@@ -62,8 +61,10 @@ pub fn scan(t: &Thread, op: Scan) {
     }
 
     for (run, span) in runs.iter().zip(&spans) {
+        let mut running = span.prefix.clone();
         for &register in run {
-            items[register] = combiner.combine(&span.prefix, &items[register]);
+            running = combiner.combine(&running, &items[register]);
+            items[register] = running.clone();
         }
     }
     combiner.set_results(&items);

@@ -21,6 +21,7 @@
 //! | an arg-max or arg-min, unless the value is a float that is used too | the extremum, then the best position among the elements that equal it |
 //! | a multicast store of 16-bit elements that is not weak | stores of 32-bit words |
 //! | a print of tiles | prints of scalars |
+//! | a bounds check around all of a loop's body, which reads tiles | a nearer upper bound |
 //! | a loop whose step may not be positive | a trap if it is not, then the loop |
 //! | short loops of constant length that read the same tiles | their iterations, which read each tile once |
 //! | a loop with an `unroll` hint, or a short one that only reads and combines scalars | an unrolled loop, and a loop for the remainder |
@@ -32,6 +33,7 @@
 
 mod arg_extremum;
 mod folders;
+mod guards;
 mod limits;
 mod loop_step;
 mod matmul;
@@ -85,6 +87,7 @@ pub fn run(entry: Entry, target: &Target) -> Result {
     for op in rewrite::all_of(entry, Kind::For) {
         loop_step::guard(For(op));
     }
+    guards::move_into_bounds(entry, target);
     rereads::keep_in_registers(entry, target);
     let reads = Reads::of(entry);
     // Inner loops go first, so that an outer loop copies them already unrolled.

@@ -18,8 +18,6 @@ pub fn prefetch(ops: &[Op], warps: usize) {
             mma_loop = op.walk().into_iter().any(is_mma).then_some(position);
         } else if let Some((load, start)) = op.cast::<Load>().zip(mma_loop)
             && tokens::is_plain_read(op)
-            // MLIR cannot parse a prefetch with no indices back.
-            && !load.indices().is_empty()
             && position - start <= FARTHEST_MOVE
         {
             prefetch_before(&ops[start..position], load, warps);

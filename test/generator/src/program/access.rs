@@ -108,7 +108,7 @@ impl Generator<'_> {
         let b = self.b;
         let can_skip = |dim: &Dimension| !dim.coordinates.is_empty() && !dim.is_huge;
         let dims: Vec<_> = (0..array.dims.len()).filter(|&dim| can_skip(&array.dims[dim])).collect();
-        let percent = when(!dims.is_empty() && purpose.want.element.bits() != 4, if purpose.is_hot { 12 } else { 3 });
+        let percent = when(!dims.is_empty() && purpose.want.element.bits() != 4, if purpose.is_hot { 30 } else { 3 });
         // Plain reads get this twist too, since mostly they reach TMA, whose descriptor must then change.
         let rest = self
             .option(when(purpose.is_hot || !purpose.is_plain, percent), d)

@@ -56,6 +56,9 @@ impl Generator<'_> {
         if let Some(mut d) = self.option(12, d) {
             return self.while_loop(count, inits, &mut d, iteration);
         }
+        if let Some(mut d) = self.option(12, d) {
+            return self.guarded_loop(count, inits, &mut d, iteration);
+        }
         let Some(mut odd) = self.option(25, d) else {
             return self.for_loop([b.i32(0), count, b.i32(1)], inits, d, iteration);
         };
@@ -104,6 +107,45 @@ impl Generator<'_> {
         let op = op.region(block).results(&types(&all_inits));
         self.hint(op, Hint::Unroll, d);
         op.results()[..inits.len()].to_vec()
+    }
+
+    /// A longer loop, in which a bounds check leaves `count` iterations. The position that it checks may start past the
+    /// limit, and come below it by wrapping around.
+    fn guarded_loop(
+        &mut self,
+        count: Value,
+        inits: &[Value],
+        d: &mut Dice,
+        iteration: impl FnOnce(&mut Self, Value, &[Value]) -> Vec<Value>,
+    ) -> Vec<Value> {
+        let b = self.b;
+        let (before_wrap, after_limit) = (d.pick(&[0, 0, 1, 3]), d.pick(&[0, 1, 4]));
+        let stride = self.size(d.pick(&[1, 1, 3, 132]), Element::I32, d.secrecy());
+        let first = match before_wrap {
+            0 => self.size(d.pick(&[0, 5]), Element::I32, d.secrecy()),
+            _ => b.i32(i32::MIN.into()),
+        };
+        let (start, limit) = (b.sub(first, b.mul(stride, b.i32(before_wrap))), b.add(first, b.mul(count, stride)));
+        let upper = b.add(count, b.i32(before_wrap + after_limit));
+        let (is_mirrored, is_negated) = (d.percent(30), d.percent(30));
+
+        self.for_loop([b.i32(0), upper, b.i32(1)], inits, d, |this, counter, carried| {
+            let position = b.add(start, b.mul(counter, stride));
+            let condition = match (is_mirrored, is_negated) {
+                (false, false) => b.compare(IntPredicate::Slt, position, limit),
+                (false, true) => b.compare(IntPredicate::Sge, position, limit),
+                (true, false) => b.compare(IntPredicate::Sgt, limit, position),
+                (true, true) => b.compare(IntPredicate::Sle, limit, position),
+            };
+            let [work, idle] = [(); 2].map(|()| Block::new(&[], b.loc()));
+            this.within(work, |this| {
+                let next = iteration(this, b.sub(counter, b.i32(before_wrap)), carried);
+                b.op(Kind::ScfYield, &next).done();
+            });
+            b.inside(idle, || b.op(Kind::ScfYield, carried).done());
+            let (then, otherwise) = if is_negated { (idle, work) } else { (work, idle) };
+            If::build(b, condition).region(then).region(otherwise).results(&types(carried)).results()
+        })
     }
 
     /// Besides its count, the loop may stop on a condition that it computes.

@@ -168,7 +168,7 @@ fn programs_reach_every_way_to_speed_up_direct_loads() {
         format!("{}{:?}", String::from_utf8_lossy(&output.bytes), output.decisions)
     };
     assert_each_is_reached(
-        ["load_fence", "prefetch_tile", "consecutive =", "UnrollScalars"],
+        ["load_fence", "prefetch_tile", "consecutive =", "UnrollScalars", "BoundLoop"],
         cases().map(with_decisions),
     );
 }
