@@ -203,6 +203,8 @@ def alone_on_the_gpu(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyP
     state["test"] = request.node.nodeid
     take_gpu()
     yield
+    # A test may have patched `torch.cuda` to hide the GPU.
+    monkeypatch.undo()
     leave_gpu()
     torch.cuda.empty_cache()
 
