@@ -34,11 +34,13 @@ fn main() {
     cc::Build::new()
         .cpp(true)
         .std("c++17")
-        .files(["shim/dialects.cpp", "shim/passes.cpp", "shim/nvptx.cpp", "shim/glibc.cpp"])
+        .files(["shim/dialects.cpp", "shim/passes.cpp", "shim/nvptx.cpp"])
         .includes([&out, Path::new(INCLUDE)])
         .define("NDEBUG", None)
         .flags(["-fno-rtti", "-fno-exceptions"])
         .debug(false)
         .warnings(false)
         .compile("tilewright-shim");
+    // Only LLVM's libraries call this, and they are linked later. GNU ld, which aarch64 uses, would leave it out.
+    cc::Build::new().cpp(true).file("shim/glibc.cpp").link_lib_modifier("+whole-archive").compile("tilewright-glibc");
 }
