@@ -18,6 +18,8 @@
 //! Tokens and views leave no value. An instruction is an op of `nvgpu` where that can say it at no cost, else an op of
 //! `nvvm` or an LLVM intrinsic, and inline PTX only where those are missing or give other code.
 //!
+//! If the plan is short of registers and has no mmas, each element's arithmetic is finished before the next one's.
+//!
 //! Rules:
 //! - Every pass that the entry's plan needs must have run.
 //! - A kernel keeps its name, so it is an error if PTX reserves that name or the generated code needs it.
