@@ -89,8 +89,8 @@ pub fn spilled(program: &Program, candidate: &Candidate) -> usize {
 }
 
 /// Whether a thread needs its whole budget or more, within what the estimate can tell.
-pub fn needs_all(program: &Program, candidate: &Candidate) -> bool {
-    needed(program, candidate) + SCALARS >= candidate.plan.registers
+pub fn needs_all(needed: usize, budget: usize) -> bool {
+    needed + SCALARS >= budget
 }
 
 pub fn accumulator_of(mma: &MmaPlan) -> Layout {

@@ -180,9 +180,8 @@ impl<'a> Search<'a> {
             self.defer(&mut candidate, store);
         }
 
-        candidate.plan.needs_all_registers = registers::needs_all(self.program, &candidate);
-
         let needed = registers::needed(self.program, &candidate);
+        candidate.plan.needs_all_registers = registers::needs_all(needed, candidate.plan.registers);
         let (cycles, time) = self.timing(&candidate, &work).of_typical_launches(needed);
         tracing::debug!(plan = ?candidate.plan, selection, spills, cycles, "candidate");
         Some(Judged { candidate, selection, fits: !spills, is_as_hinted, cycles, bound: time.bound() })
